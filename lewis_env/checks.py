@@ -1,0 +1,101 @@
+"""The error that bad input gets, and the checks that raise it."""
+
+import difflib
+import math
+import numbers
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+class InputError(ValueError):
+    """Something that the caller gave cannot be used. The message names the cause."""
+
+
+def refusal(name: str, allowed: str, value: object) -> InputError:
+    shown = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return InputError(f"{name} must be {allowed}, not {reprlib.repr(shown)}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Check for an integer from `low` to `high`. A whole float, such as 1e5, is one."""
+    if not (_is_real(value) and low <= value <= high and value == int(value)):
+        raise refusal(name, f"a whole number from {low:,} to {high:,}", value)
+    return int(value)
+
+
+def real_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if not (_is_real(value) and low <= value <= high and abs(value) < 1e308):
+        allowed = "a finite number"
+        if high < math.inf:
+            allowed = f"a number from {low:g} to {high:g}"
+        elif low > -math.inf:
+            allowed = f"a finite number of at least {low:g}"
+        raise refusal(name, allowed, value)
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refusal(name, "true or false", value)
+    return bool(value)
+
+
+def finite_array(name: str, value: Any, dimensions: int, allowed: str) -> Floats:
+    """Return a copy of `value` as a non-empty array of finite numbers."""
+    try:
+        array = np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise refusal(name, allowed, value) from None
+    if array.ndim != dimensions or array.size == 0 or not np.isfinite(array).all():
+        raise refusal(name, allowed, value)
+    return array
+
+
+def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
+    """Return the choice that `value` spells, whatever its case, spaces, `-` and `_`."""
+    by_spelling = {_spelling(choice): choice for choice in choices}
+    spelling = _spelling(str(value))
+    if spelling in by_spelling:
+        return by_spelling[spelling]
+    nearest = difflib.get_close_matches(spelling, by_spelling, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
+    allowed = ", ".join(by_spelling.values()) or "none"
+    raise InputError(f"{name} {value!r} is unknown.{hint} Allowed: {allowed}")
+
+
+def known_keys(name: str, given: Iterable[tuple[str, Any]], keys: Iterable[str]) -> dict[str, Any]:
+    """Respell each given key as one of `keys`, and refuse one that stands twice."""
+    keys = list(keys)
+    found: dict[str, Any] = {}
+    for spelling, value in given:
+        key = spelling if spelling in keys else one_of(name, spelling, keys)
+        if key in found:
+            raise InputError(f"{name} {key!r} is given twice")
+        found[key] = value
+    return found
+
+
+def symbol(name: str, value: Any, count: int) -> int:
+    """Check for an index below `count`: a Python or NumPy integer, or a 0-d array of one."""
+    try:
+        index = value.__index__()
+    except (AttributeError, TypeError):
+        index = -1
+    if not 0 <= index < count:
+        raise refusal(name, f"an integer from 0 to {count - 1}", value)
+    return index
+
+
+def _is_real(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _spelling(text: str) -> str:
+    return "-".join(text.lower().replace("_", " ").split())

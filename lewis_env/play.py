@@ -1,0 +1,78 @@
+"""The rules of play: how uniform numbers become types and errors.
+
+Each function of a `u` is plain arithmetic, so the same code takes one number, a NumPy batch,
+or runs inside the compiled engine. A two-player game uses `DRAWS` numbers: the type, then one
+for each link.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lewis_env.checks import Floats, Ints
+
+DRAWS = 4
+
+
+class Lottery(NamedTuple):
+    """An alias table: slot i gives `outcomes[2i]` below `cuts[i]`, else `outcomes[2i + 1]`."""
+
+    cuts: Floats
+    outcomes: Ints
+
+
+class Link(NamedTuple):
+    """A passage on which one of `symbols` symbols is replaced at `rate`."""
+
+    rate: float
+    symbols: int
+    gain: float
+
+
+class Chance(NamedTuple):
+    types: Lottery
+    type_link: Link
+    signal_link: Link
+    response_link: Link
+
+
+def lottery(shares: Floats) -> Lottery:
+    """Walker's alias table, which draws from any distribution in constant time."""
+    count = len(shares)
+    mass = (shares * count).tolist()
+    cuts = np.arange(1.0, count + 1)
+    outcomes = np.repeat(np.arange(count), 2)
+    light = [slot for slot in range(count) if mass[slot] < 1]
+    heavy = [slot for slot in range(count) if mass[slot] >= 1]
+    while light and heavy:
+        slot, donor = light.pop(), heavy[-1]
+        cuts[slot], outcomes[2 * slot + 1] = slot + mass[slot], donor
+        mass[donor] -= 1 - mass[slot]
+        if mass[donor] < 1:
+            light.append(heavy.pop())
+    return Lottery(cuts, outcomes)
+
+
+def link(rate: float, symbols: int) -> Link:
+    return Link(rate, symbols, (symbols - 1) / max(rate, 1e-300))
+
+
+def draw(table: Lottery, u: Any) -> Any:
+    position = u * len(table.cuts)
+    slot = np.int64(position)
+    return table.outcomes[2 * slot + (position >= table.cuts[slot])]
+
+
+def error_shift(passage: Link, u: Any) -> Any:
+    """How far an error moves a symbol: 0, or with chance `rate` any other distance alike."""
+    return (u < passage.rate) * (1 + np.int64(np.minimum(u * passage.gain, passage.symbols - 2)))
+
+
+def shifted(intended: Any, shift: Any, symbols: int) -> Any:
+    moved = intended + shift
+    return moved - symbols * (moved >= symbols)
+
+
+def transmit(passage: Link, intended: Any, u: Any) -> Any:
+    """The symbol that arrives."""
+    return shifted(intended, error_shift(passage, u), passage.symbols)
