@@ -20,14 +20,14 @@ def success_rate(game: Game, sender: ArrayLike, receiver: ArrayLike, errors: boo
 
     With other payoffs than the standard ones it is the mean of the players' expected payoffs.
     """
-    return expected_value(game, *_checked(game, sender, receiver), game.common_payoffs, errors)
+    return expected_value(game, *checked_pair(game, sender, receiver), game.common_payoffs, errors)
 
 
 def expected_payoffs(
     game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = True
 ) -> tuple[Any, Any]:
     """The sender's and the receiver's expected payoff in one game."""
-    policies = _checked(game, sender, receiver)
+    policies = checked_pair(game, sender, receiver)
     return (
         expected_value(game, *policies, game.sender_payoffs, errors),
         expected_value(game, *policies, game.receiver_payoffs, errors),
@@ -37,7 +37,7 @@ def expected_payoffs(
 def mutual_information(game: Game, sender: ArrayLike, errors: bool = False) -> Any:
     """The bits that the signal heard carries about the true type."""
     policy = check_policy(sender, (game.types, game.signals), "the sender's policy", stacked=True)
-    return information(game.prior, _as_heard(game, policy) if errors else policy)
+    return information(game.prior, as_heard(game, policy) if errors else policy)
 
 
 def greedy(policy: ArrayLike) -> Floats:
@@ -104,7 +104,7 @@ def expected_value(
 ) -> Any:
     """The expectation of `payoffs[true type, true response]`, for policies known to be valid."""
     if errors:
-        sender = _as_heard(game, sender)
+        sender = as_heard(game, sender)
         receiver = through_errors(receiver, game.response_error, -1)
     worth = receiver if game.standard_payoffs else receiver @ payoffs.T
     return np.einsum("t,...tm,...mt->...", game.prior, sender, worth)
@@ -118,11 +118,11 @@ def information(prior: Floats, messages: Floats) -> Any:
     return np.maximum((joint * np.log2(ratio)).sum(axis=(-2, -1)), 0)
 
 
-def _as_heard(game: Game, sender: Floats) -> Floats:
+def as_heard(game: Game, sender: Floats) -> Floats:
     return through_errors(through_errors(sender, game.type_error, -2), game.signal_error, -1)
 
 
-def _checked(game: Game, sender: ArrayLike, receiver: ArrayLike) -> tuple[Floats, Floats]:
+def checked_pair(game: Game, sender: ArrayLike, receiver: ArrayLike) -> tuple[Floats, Floats]:
     return (
         check_policy(sender, (game.types, game.signals), "the sender's policy", True),
         check_policy(receiver, (game.signals, game.responses), "the receiver's policy", True),

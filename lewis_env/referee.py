@@ -125,14 +125,14 @@ class PairReferee(Referee):
 
 
 class WiringReferee(Referee):
-    """A game uses one number for the type, one for the cast and one for each link."""
+    """A game uses one number for the type, one for each link, and one for the cast if it varies."""
 
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
         self._links = wiring.links()
         self._tables = {seat: wiring.payoff_tables(seat) for seat in wiring.receivers}
         self._last: Record | None = None
-        super().__init__(2 + len(self._links))
+        super().__init__(wiring.draws)
 
     def deal(self) -> None:
         self.type, cast, *shifts = (self._ahead or self._draw_ahead()).pop()
@@ -183,6 +183,6 @@ class WiringReferee(Referee):
     def _luck_from(self, uniforms: Floats) -> list[np.ndarray]:
         return [
             play.draw(self.wiring.game.chance.types, uniforms[0]),
-            (uniforms[1] * len(self.wiring.casts)).astype(np.int64),
-            *map(play.error_shift, self._links, uniforms[2:]),
+            (uniforms[-1] * len(self.wiring.casts)).astype(np.int64),
+            *map(play.error_shift, self._links, uniforms[1:]),
         ]

@@ -67,6 +67,16 @@ def split_spec(spec: str) -> tuple[str, list[tuple[str, Any]]]:
     return name.strip().removesuffix(":").strip(), keys
 
 
+def canonical_spec(spec: str, **parameters: Any) -> str:
+    """One spelling of a valid spec, with `parameters` added to its keys."""
+    name, keys = split_spec(spec)
+    if ":" not in name:
+        name = name if name in _listed else one_of("learner", name, registered())
+        keys = [(key.lower().replace("-", "_"), value) for key, value in keys]
+    shown = [f"{key}={_literal(value)}" for key, value in [*keys, *parameters.items()]]
+    return f"{name}:{','.join(shown)}" if shown else name
+
+
 def parse_value(text: str) -> Any:
     """A Python literal, or else the bare word."""
     text = text.strip()
@@ -74,6 +84,11 @@ def parse_value(text: str) -> Any:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError):
         return _WORDS.get(text.lower(), text)
+
+
+def _literal(value: Any) -> str:
+    bare = isinstance(value, str) and value.isidentifier() and parse_value(value) == value
+    return value if bare else "none" if value is None else repr(value)
 
 
 def _unique(given: list[tuple[str, Any]]) -> dict[str, Any]:

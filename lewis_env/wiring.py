@@ -86,6 +86,11 @@ class Wiring:
         return np.zeros((1, len(self.seats)), dtype=np.int64)
 
     @property
+    def draws(self) -> int:
+        """How many uniform numbers a game takes."""
+        return 1 + len(self.links()) + (len(self.casts) > 1)
+
+    @property
     def is_pair(self) -> bool:
         """Whether each game is the basic one, of a sender and a receiver."""
         return len(self.seats) == 2 and all(

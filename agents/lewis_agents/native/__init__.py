@@ -1,0 +1,1 @@
+"""Turns plain Python functions over records of arrays into cached machine code."""

@@ -1,0 +1,157 @@
+"""A digest of some code and of everything that it refers to.
+
+Numba's own cache looks at one file, and at no global. This digest changes with any function,
+class or constant that is reached, in any file or notebook cell, and with no comment or docstring.
+"""
+
+import dis
+import hashlib
+import os
+import sys
+import sysconfig
+from functools import cache, cached_property, lru_cache, partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+OWN_PACKAGES = ("lewis_env", "lewis_agents", "lewis_harness")
+_BOOKKEEPING = {
+    *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__qualname__"),
+    *("__dataclass_fields__", "__dataclass_params__", "__slotnames__", "_abc_impl"),
+    *("__firstlineno__", "__static_attributes__", "__repr__", "__orig_bases__"),
+}
+
+
+def fingerprint(*values: Any) -> str:
+    return Walk(*values).digest
+
+
+def package_of(value: Any) -> str:
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    return (name or "").partition(".")[0]
+
+
+def is_library(value: Any, reached_from: str) -> bool:
+    """Whether `value` is of an installed package other than ours and the one that refers to it."""
+    package = package_of(value)
+    return package != reached_from and package not in OWN_PACKAGES and _is_installed(package)
+
+
+@lru_cache(maxsize=4096)
+def read_code(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """A digest of the instructions, the global names that they load, and all names in them."""
+    parts: list[Any] = [code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
+    loaded, names = set(), set(code.co_names)
+    for instruction in dis.get_instructions(code):
+        argument = instruction.argval
+        if isinstance(argument, CodeType):
+            argument, inner_loaded, inner_names = read_code(argument)
+            loaded.update(inner_loaded)
+            names.update(inner_names)
+        elif isinstance(argument, frozenset):
+            argument = sorted(map(repr, argument))
+        elif instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            loaded.add(argument)
+        if instruction.opname != "NOP":
+            parts.append((instruction.opname, argument))
+    digest = hashlib.sha256(repr(parts).encode()).hexdigest()
+    return digest, tuple(sorted(loaded)), tuple(sorted(names))
+
+
+class Walk:
+    """Visits `values`. `names` collects every name in the code on the way."""
+
+    def __init__(self, *values: Any) -> None:
+        self.names: set[str] = set()
+        self._parts: list[str] = []
+        self._seen: dict[int, tuple[int, Any]] = {}
+        for value in values:
+            self.visit(value, package_of(value.func if isinstance(value, partial) else value))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256("\0".join(self._parts).encode()).hexdigest()[:20]
+
+    def visit(self, value: Any, origin: str, names: tuple[str, ...] = ()) -> None:
+        note = self._parts.append
+        if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
+            note(repr(value))
+        elif isinstance(value, np.ndarray) and value.dtype != object:
+            note(f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}")
+        elif isinstance(value, tuple):
+            self._visit_all(value, origin)
+        elif isinstance(value, set | frozenset):
+            note(repr(sorted(fingerprint(item) for item in value)))
+        elif isinstance(value, ModuleType):
+            self._visit_module(value, origin, names)
+        elif isinstance(value, FunctionType | type) and is_library(value, origin):
+            note(f"{value.__module__}.{value.__qualname__}")
+        elif id(value) in self._seen:
+            note(f"#{self._seen[id(value)][0]}")
+        else:
+            self._seen[id(value)] = len(self._seen), value
+            self._visit_once(value, origin)
+
+    def _visit_once(self, value: Any, origin: str) -> None:
+        if isinstance(value, FunctionType):
+            self._visit_function(value)
+        elif isinstance(value, type):
+            members = sorted(item for item in vars(value).items() if item[0] not in _BOOKKEEPING)
+            self._visit_all([value.__name__, *value.__bases__, *members], package_of(value))
+        elif isinstance(value, list | dict):
+            self._visit_all(value.items() if isinstance(value, dict) else value, origin)
+        elif isinstance(value, partial):
+            self._visit_all([value.func, value.args, sorted(value.keywords.items())], origin)
+        elif isinstance(value, MethodType):
+            self._visit_all([value.__func__, value.__self__], origin)
+        elif isinstance(value, property | cached_property):
+            self.visit(value.fget if isinstance(value, property) else value.func, origin)
+        elif hasattr(value, "__wrapped__"):  # static and class methods, jitted and cached functions
+            self.visit(value.__wrapped__, origin)
+        elif isinstance(value, os.PathLike | range | np.ufunc | np.dtype) or (
+            type(value).__name__ == "builtin_function_or_method"
+        ):
+            self._parts.append(getattr(value, "__name__", None) or str(value))
+        elif hasattr(value, "state_dict") and not isinstance(value, type):  # a torch module
+            tensors = value.state_dict().items()
+            weights = [(k, v.cpu().numpy() if hasattr(v, "cpu") else v) for k, v in tensors]
+            self._visit_all([type(value), *weights], origin)
+        else:
+            self.visit(type(value), origin)
+            if not is_library(type(value), origin) or package_of(type(value)) == "types":
+                self._visit_all(sorted(getattr(value, "__dict__", {}).items()), origin)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        digest, loaded, names = read_code(function.__code__)
+        self._parts.append(digest)
+        self.names.update(names)
+        origin, scope = package_of(function), function.__globals__
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        reached = [scope[name] for name in loaded if name in scope]
+        extras = [function.__defaults__, function.__kwdefaults__, getattr(function, "native", None)]
+        for value in (*reached, *cells, *extras):
+            self.visit(value, origin, names)
+
+    def _visit_module(self, module: ModuleType, origin: str, names: tuple[str, ...]) -> None:
+        self._parts.append(module.__name__)
+        if not is_library(module, origin):
+            for name in names:
+                if name in vars(module):
+                    others = tuple(other for other in names if other != name)
+                    self.visit(vars(module)[name], package_of(module), others)
+
+    def _visit_all(self, values: Any, origin: str) -> None:
+        self._parts.append("(")
+        for value in values:
+            self.visit(value, origin)
+        self._parts.append(")")
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    if package in sys.stdlib_module_names:
+        return True
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    in_site = "site-packages" in file or "dist-packages" in file
+    return package != "__main__" and (in_site or file.startswith(sysconfig.get_path("purelib")))

@@ -1,0 +1,37 @@
+"""One learner for the sender and another for the receiver."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from lewis_env.checks import known_keys
+from lewis_env.specs import make_learner
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Taken wherever one learner fills both roles. Each side is a learner or its spec."""
+
+    sender: Any
+    receiver: Any
+    source: str = ""
+    summary: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sender", make_learner(self.sender))
+        object.__setattr__(self, "receiver", make_learner(self.receiver))
+
+    def parameters(self) -> dict[str, Any]:
+        return _parameters(self.receiver) | _parameters(self.sender)
+
+    def with_parameters(self, **changes: Any) -> Self:
+        """Set each key on the sides that have it."""
+        changes = known_keys("key", changes.items(), self.parameters())
+
+        def changed(side: Any) -> Any:
+            return make_learner(side, **{k: changes[k] for k in changes if k in _parameters(side)})
+
+        return replace(self, sender=changed(self.sender), receiver=changed(self.receiver))
+
+
+def _parameters(learner: Any) -> dict[str, Any]:
+    return learner.parameters() if hasattr(learner, "with_parameters") else {}

@@ -1,0 +1,49 @@
+"""Pieces of mathematics that several rules share. Users' rules can call them too."""
+
+import math
+import sys
+
+from lewis_env.checks import Floats
+
+TINY = sys.float_info.min
+
+
+def flush(value: float) -> float:
+    """Underflow, defined: a magnitude below the smallest normal double is zero."""
+    return 0.0 if abs(value) < TINY else value
+
+
+def highest(values: Floats) -> float:
+    best = -math.inf
+    for index in range(len(values)):
+        best = values[index] if values[index] > best else best
+    return best
+
+
+def occurrences(values: Floats, value: float) -> int:
+    found = 0
+    for index in range(len(values)):
+        found += values[index] == value
+    return found
+
+
+def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
+    """Weights for a uniform draw with chance ε, and else a draw among the highest values."""
+    best = highest(values)
+    explore = 0.0 if epsilon == 0 else epsilon * occurrences(values, best) / len(values)
+    for action in range(len(values)):
+        out[action] = explore + (1 - epsilon if values[action] == best else 0.0)
+    return out
+
+
+def boltzmann(values: Floats, temperature: float, out: Floats) -> Floats:
+    """Weights exp(value / τ), Eq. 4, taken relative to the highest so that none overflows."""
+    best = highest(values)
+    last, weight = best, 1.0
+    for action in range(len(values)):
+        value = values[action]
+        if value != last and value != best:  # equal values are common, and exp is slow
+            exponent = (value - best) / temperature
+            last, weight = value, math.exp(exponent) if exponent > -708 else 0.0
+        out[action] = 1.0 if value == best else weight
+    return out

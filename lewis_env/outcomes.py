@@ -1,0 +1,96 @@
+"""What a pair of policies amounts to: its kind, and whether it is an equilibrium."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lewis_env import measures
+from lewis_env.checks import Floats
+from lewis_env.game import ERRORS, Game
+
+SIGNALING_SYSTEM = "signaling system"
+PARTIAL_POOLING = "partial pooling"
+TOTAL_POOLING = "total pooling"
+WRONG_PATH = "locked into a wrong path"
+STILL_MOVING = "still moving"
+NO_EQUILIBRIUM = "not an equilibrium"
+
+USED = 0.05  # a signal is used by a type that sends it at least this share of its likeliest
+
+
+class Outcome(NamedTuple):
+    """`pools` maps each signal that several types send to those types."""
+
+    kind: str
+    nash: bool
+    success: float
+    pools: dict[int, list[int]]
+    unused_signals: list[int]
+    wrong_paths: list[tuple[int, int, int]]  # type, signal, response
+
+    def __str__(self) -> str:
+        parts = [f"{self.kind}, with success {self.success:.4f}"]
+        parts += [f"types {types} share signal {signal}" for signal, types in self.pools.items()]
+        parts += [f"type {t} → signal {m} → response {r}" for t, m, r in self.wrong_paths]
+        if self.unused_signals:
+            parts.append(f"signals {self.unused_signals} are unused")
+        return "; ".join(parts)
+
+
+def regrets(game: Game, sender: ArrayLike, receiver: ArrayLike) -> tuple[float, float]:
+    """What the sender, and what the receiver, would gain by a best response, with the errors."""
+    sender, receiver = measures.checked_pair(game, sender, receiver)
+    through = measures.through_errors
+    made = through(through(receiver, game.response_error, 1), game.signal_error, 0)
+    signal_worth = through(game.prior[:, None] * (game.sender_payoffs @ made.T), game.type_error, 0)
+    joint = game.prior[:, None] * measures.as_heard(game, sender)
+    response_worth = through(joint.T @ game.receiver_payoffs, game.response_error, 1)
+    return _regret(sender, signal_worth), _regret(receiver, response_worth)
+
+
+def is_nash(game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: float = 1e-9) -> bool:
+    """Whether neither player can gain more than `tolerance` alone."""
+    return max(regrets(game, sender, receiver)) <= tolerance
+
+
+def classify(game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: float = 1e-9) -> Outcome:
+    """Name a pair of policies. The kind is judged without errors, and `nash` with them.
+
+    A signaling system gives every type its best response (or passes θ, with the standard
+    payoffs). Any other pair is pooling if it is an equilibrium within `tolerance`, and total
+    pooling if, besides, its signals carry under 1 % of the information in the prior.
+    """
+    sender, receiver = measures.checked_pair(game, sender, receiver)
+    occurring = game.prior > 0
+    sends = (sender >= USED * sender.max(axis=1, keepdims=True)) & occurring[:, None]
+    pools = {m: np.flatnonzero(sends[:, m]).tolist() for m in range(game.signals)}
+    best = game.receiver_payoffs == game.receiver_payoffs.max(axis=1, keepdims=True)
+    served = np.einsum("t,tm,mr,tr->", game.prior, sender, receiver, best, optimize=True)
+    signals, responses = sender.argmax(axis=1), receiver.argmax(axis=1)
+    wrong_paths = [
+        (t, m, r)
+        for t, (m, r) in enumerate(zip(signals.tolist(), responses[signals].tolist(), strict=True))
+        if occurring[t] and sender[t, m] * receiver[m, r] > 0.99 and not best[t, r]
+    ]
+    error_free = Game(**game.keywords() | {"error": 0} | dict.fromkeys(ERRORS))
+    entropy = measures.information(game.prior, np.eye(game.types))
+    if served > 1 - game.prior[occurring].min() / 2 + measures.MARGIN:
+        kind = SIGNALING_SYSTEM
+    elif not is_nash(error_free, sender, receiver, tolerance):
+        kind = NO_EQUILIBRIUM
+    else:
+        informative = measures.information(game.prior, sender) > 0.01 * entropy
+        kind = PARTIAL_POOLING if informative else TOTAL_POOLING
+    return Outcome(
+        kind,
+        is_nash(game, sender, receiver, tolerance),
+        float(measures.success_rate(game, sender, receiver)),
+        {signal: types for signal, types in pools.items() if len(types) > 1},
+        [signal for signal, types in pools.items() if not types],
+        wrong_paths if kind == NO_EQUILIBRIUM else [],
+    )
+
+
+def _regret(policy: Floats, worth: Floats) -> float:
+    return float((worth.max(axis=1) - (policy * worth).sum(axis=1)).sum())

@@ -1,0 +1,175 @@
+"""Exact measures of wirings and populations.
+
+`policies` holds one array `[..., member, observation, action]` for each seat, in the order of
+`wiring.seats`. Leading axes are batches.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lewis_env import measures
+from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.wiring import Wiring
+
+Policies = Sequence[Floats]
+CHUNK = 1 << 21  # entries of policies gathered at a time
+
+
+class Dialects(NamedTuple):
+    """For each node its region and that region's convention, numbered from 0, or −1 for none."""
+
+    regions: Ints
+    conventions: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        """The regions' numbers of nodes, largest first."""
+        return np.sort(np.bincount(self.regions[self.regions >= 0]))[::-1]
+
+
+def success_rate(wiring: Wiring, policies: Policies, errors: bool = False) -> Any:
+    """The chance that a game succeeds; for a population, the mean over edges and directions."""
+    return expected_value(wiring, policies, wiring.game.common_payoffs, errors)
+
+
+def expected_value(wiring: Wiring, policies: Policies, payoffs: Floats, errors: bool) -> Any:
+    if wiring.is_pair:
+        values = _by_cast(wiring, policies, payoffs, errors)
+        return values[..., 0] if len(wiring.casts) == 1 else values.mean(axis=-1)
+    operands = _signal_tensors(wiring, policies, errors)
+    for index in wiring.receivers:
+        seat = wiring.seats[index]
+        table = wiring.payoff_tables(index)[0] if wiring.game.standard_payoffs else payoffs
+        made = measures.through_errors(
+            policies[index][..., 0, :, :], wiring.game.response_error * errors, -1
+        )
+        operands += [_by_speaker(wiring, index, made @ table.T, errors), [..., *seat.hears, _TYPE]]
+    return np.einsum(wiring.game.prior, [_TYPE], *operands, [...], optimize="greedy")
+
+
+def mutual_information(wiring: Wiring, policies: Policies) -> Any:
+    """The bits on the type in what a receiver hears, without errors; the mean over receivers."""
+    prior = wiring.game.prior
+    if wiring.is_pair:
+        return measures.information(prior, policies[0])[..., wiring.casts[:, 0]].mean(axis=-1)
+    operands, bits = _signal_tensors(wiring, policies, errors=False), []
+    for seat in (wiring.seats[index] for index in wiring.receivers):
+        heard = np.einsum(*operands, [..., _TYPE, *seat.hears], optimize="greedy")
+        shape = (*heard.shape[: -len(seat.hears)], seat.observations)
+        bits.append(measures.information(prior, heard.reshape(shape)))
+    return np.mean(bits, axis=0)
+
+
+def random_play(wiring: Wiring) -> float:
+    tables = (np.mean(wiring.payoff_tables(seat), axis=(0, 2)) for seat in wiring.receivers)
+    if wiring.game.standard_payoffs:
+        return 1 / math.prod(wiring.seats[seat].actions for seat in wiring.receivers)
+    return float(wiring.game.prior @ next(tables))
+
+
+def threshold(wiring: Wiring) -> float | None:
+    """The paper's θ where the optimum is known, and else None."""
+    game = wiring.game
+    if not game.standard_payoffs:
+        return None
+    capacity = game.signals if wiring.is_pair else _capacity(wiring)
+    if capacity is None:
+        return None
+    theta = measures.halfway(game.prior, capacity)
+    measures.refuse_if_passed(theta, random_play(wiring))
+    return theta
+
+
+def dialects(wiring: Wiring, policies: Policies) -> Dialects:
+    """A region is a connected set of nodes whose greedy policies pass θ along its edges.
+
+    An edge of an undirected graph counts if both directions pass. `policies` is not a batch.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    theta = threshold(wiring)
+    if theta is None or not wiring.is_pair:
+        raise InputError("dialects need a population with the standard payoffs")
+    greedy = [measures.greedy(policy) for policy in policies]
+    passes = _by_cast(wiring, greedy, wiring.game.common_payoffs, False) > theta + measures.MARGIN
+    edges = getattr(wiring, "edges", wiring.casts)
+    tails, heads = edges[passes.reshape(-1, len(edges)).all(axis=0)].T
+    links = coo_array((np.ones(len(tails)), (tails, heads)), shape=(wiring.members,) * 2)
+    components = connected_components(links, directed=False)[1]
+    joined = np.unique(np.append(tails, heads))
+    regions, conventions = np.full((2, wiring.members), -1)
+    regions[joined] = np.unique(components[joined], return_inverse=True)[1]
+    # A region can speak one code each way along its edges; the lower of them names it.
+    speakers = np.unique(tails) if len(edges) == len(wiring.casts) else joined
+    codes = np.unique(greedy[0][speakers].argmax(axis=-1), axis=0, return_inverse=True)[1]
+    lowest = np.full(regions.max() + 1, len(speakers))
+    np.minimum.at(lowest, regions[speakers], codes.ravel())
+    conventions[joined] = np.unique(lowest, return_inverse=True)[1][regions[joined]]
+    return Dialects(regions, conventions)
+
+
+_TYPE = 40  # einsum's label for the type; a speaker's signal has its seat's number
+
+
+def _by_cast(wiring: Wiring, policies: Policies, payoffs: Floats, errors: bool) -> Floats:
+    senders, receivers = policies
+    if wiring.members == 1:
+        return measures.expected_value(wiring.game, senders, receivers, payoffs, errors)
+    step = max(1, CHUNK * wiring.members // (senders.size + receivers.size))
+    parts = [
+        measures.expected_value(
+            wiring.game, senders.take(tails, -3), receivers.take(heads, -3), payoffs, errors
+        )
+        for tails, heads in (wiring.casts[i : i + step].T for i in range(0, len(wiring.casts), step))
+    ]
+    return np.concatenate(parts, axis=-1)
+
+
+def _signal_tensors(wiring: Wiring, policies: Policies, errors: bool) -> list[Any]:
+    """Operands of einsum: each speaker's chance of a signal, given the type or others' signals."""
+    operands: list[Any] = []
+    for index, seat in enumerate(wiring.seats):
+        if seat.role != "receiver":
+            tensor = _by_speaker(wiring, index, policies[index][..., 0, :, :], errors)
+            tensor = tensor if seat.hears else tensor.take(seat.feature, axis=-2)
+            operands += [tensor, [..., *(seat.hears or [_TYPE]), index]]
+    return operands
+
+
+def _by_speaker(wiring: Wiring, seat: int, rows: Floats, errors: bool) -> Floats:
+    """Give each input of a seat its own axis, indexed by the symbol before errors."""
+    inputs = wiring.seats[seat].inputs
+    tensor = rows.reshape(*rows.shape[:-2], *(passage.symbols for passage in inputs), -1)
+    for axis, passage in enumerate(inputs if errors else (), start=-1 - len(inputs)):
+        tensor = measures.through_errors(tensor, passage.rate, axis)
+    return tensor
+
+
+def _capacity(wiring: Wiring) -> int | None:
+    """How many types can be told apart, for a chain or a team; None for other wirings."""
+    seats, types = wiring.seats, wiring.game.types
+    speakers = [index for index, seat in enumerate(seats) if seat.role != "receiver"]
+    senders = [seat for seat in seats if seat.role == "sender"]
+    named = np.array([seats[index].feature for index in wiring.receivers])
+    if _distinct(named) < types:
+        return None
+    whole = all(_distinct(seat.feature[None]) == types for seat in senders)
+    if whole and len(senders) == len(named) == 1 and all(len(s.hears) <= 1 for s in seats):
+        return min(seats[index].actions for index in speakers)
+    if len(senders) < len(speakers) or any(
+        len(seats[index].hears) < len(speakers) for index in wiring.receivers
+    ):
+        return None
+    if whole:
+        return math.prod(seat.actions for seat in senders)
+    enough = all(seat.actions >= _distinct(seat.feature[None]) for seat in senders)
+    return types if enough and _distinct(np.array([s.feature for s in senders])) == types else None
+
+
+def _distinct(features: Ints) -> int:
+    """How many types differ in at least one of the `features[feature, type]`."""
+    return np.unique(features, axis=1).shape[1]

@@ -1,0 +1,104 @@
+"""Reads the policies of Python agents into a compiled watcher."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lewis_agents.agent import RuleAgent
+from lewis_agents.native.compiler import kernel
+from lewis_agents.native.records import Handle
+from lewis_agents.rule import ROW
+from lewis_env.checks import Floats
+from lewis_env.protocol import ROW_SUM_TOLERANCE, check_policy
+from lewis_env.wiring import Wiring
+from lewis_harness.engine.wiring_watcher import (
+    ACTIONS,
+    EVERY_ROW,
+    OBSERVATIONS,
+    WiringWatcher,
+    wiring_watcher,
+)
+
+
+class _Desk(NamedTuple):
+    watcher: WiringWatcher
+    inbox: Floats
+
+    def copy_policy(self, agent: int, row: int) -> None:
+        """Nothing to do: `_take` has stored it."""
+
+
+def _take(desk: _Desk, agent: int, only: int, must_sum_to_one: bool) -> bool:
+    """Store a policy, or one row of it, from the inbox. False if it is malformed."""
+    watcher = desk.watcher
+    seat, member = divmod(agent, watcher.members)
+    actions = watcher.seats[seat, ACTIONS]
+    rows = range(watcher.seats[seat, OBSERVATIONS]) if only == EVERY_ROW else range(only, only + 1)
+    for row in rows:
+        weights = desk.inbox[row * actions : (row + 1) * actions]
+        total = lowest = 0.0
+        for weight in weights:
+            total, lowest = total + weight, min(lowest, weight)
+        if must_sum_to_one and not (lowest >= 0 and abs(total - 1) <= ROW_SUM_TOLERANCE):
+            return False
+        if watcher.take_row(seat, member, row, weights, 1 / total):
+            watcher.mark(agent, row)
+    return True
+
+
+def _passed(desk: _Desk, anew: bool) -> bool:
+    if anew:
+        desk.watcher.mark_everyone()
+        desk.watcher.recount(desk)
+    return desk.watcher.passed(desk)
+
+
+class Judge:
+    """`passed(anew)` says whether the policies read so far are above the threshold."""
+
+    def __init__(self, wiring: Wiring, bar: float, greedy: bool) -> None:
+        self.watcher = wiring_watcher(wiring, bar, greedy)
+        shapes = [(seat.observations, seat.actions) for seat in wiring.seats]
+        inbox = np.zeros(max(rows * columns for rows, columns in shapes))
+        self._inboxes = [inbox[: rows * columns].reshape(rows, columns) for rows, columns in shapes]
+        self._handle = handle = Handle(_Desk(self.watcher, inbox))
+        self._take = partial(kernel(_take, handle.form, "int64", "int64", "boolean"), handle.address)
+        self.passed = partial(kernel(_passed, handle.form, "boolean"), handle.address)
+
+    def read(self, player: Any, change: int, row: int) -> None:
+        agent, inbox = player.agent, self._inboxes[player.seat]
+        if not isinstance(agent, RuleAgent):
+            policy = agent.policy()
+            usual = policy.__class__ is np.ndarray and policy.dtype.kind == "f"
+            if not (usual and policy.shape == inbox.shape):
+                policy = player.checked(policy)
+            inbox[...] = policy
+            if not self._take(player.number, EVERY_ROW, True):
+                inbox[...] = player.checked(policy)
+                self._take(player.number, EVERY_ROW, False)
+        elif change == ROW:
+            inbox[row] = agent.weights()[row]
+            self._take(player.number, row, False)
+        else:
+            inbox[...] = agent.weights()
+            self._take(player.number, EVERY_ROW, False)
+
+
+class Player:
+    """An agent in its place. `labels[action]` is what the game calls its action."""
+
+    __slots__ = ("agent", "labels", "name", "number", "reports", "reveals", "seat", "shape")
+
+    def __init__(
+        self, agent: Any, name: str, seat: int, number: int, rows: int, labels: list[int]
+    ) -> None:
+        self.agent, self.name, self.seat, self.number = agent, name, seat, number
+        self.labels, self.shape = labels, (rows, len(labels))
+        self.reveals = hasattr(agent, "reveal")
+        # Only our own agents' word is taken for what a game changed.
+        self.reports = type(agent).__module__.startswith("lewis_agents.")
+
+    def checked(self, policy: Any) -> Floats:
+        name = f"{type(self.agent).__name__}.policy(), of {self.name},"
+        return check_policy(policy, self.shape, name)

@@ -1,0 +1,83 @@
+"""How runs are played and judged."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from lewis_env.checks import InputError, flag, known_keys, one_of, real_number, refusal, whole_number
+
+CRITERIA = ("policy", "greedy", "cumulative", "window")
+ENGINES = ("auto", "compiled", "env")
+MAX_RUNS = 100_000_000
+MAX_GAMES = 10**12
+MAX_CHECKPOINTS = 1000
+MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Options:
+    """What all rows of one table share.
+
+    Args:
+        max_games: A run that has no convention by then has failed.
+        seed: Drawn, and reported with the results, if it is left out.
+        criterion: `policy`, `greedy`, `cumulative` or `window`.
+        threshold: θ; by default the paper's.
+        hold: Games played after the convention, to see how much of the time it holds.
+        window: How many recent payoffs the `window` criterion averages.
+        relabel: Give the responses random labels in each run. Off for pretrained agents.
+        engine: `auto`, `compiled` or `env`.
+        checkpoints: The games after which learning curves are measured, or how many of them to
+            space logarithmically. Every run is then played up to the last one.
+    """
+
+    max_games: int = 100_000
+    seed: int | None = None
+    criterion: str = "policy"
+    threshold: float | None = None
+    hold: int = 0
+    window: int = 1000
+    relabel: bool = True
+    engine: str = "auto"
+    checkpoints: int | Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        cap = whole_number("max_games", self.max_games, 1, MAX_GAMES)
+        seed = secrets.randbits(32) if self.seed is None else self.seed
+        criterion = one_of("criterion", self.criterion, CRITERIA)
+        hold = whole_number("hold", self.hold, 0, MAX_GAMES // 100)
+        self.__dict__.update(
+            max_games=cap,
+            seed=whole_number("seed", seed, 0, 2**63 - 1),
+            criterion=criterion,
+            threshold=None if self.threshold is None else real_number("threshold", self.threshold),
+            hold=0 if criterion == "cumulative" else hold,  # that one is judged at the last game
+            window=whole_number("window", self.window, 1, 10_000_000),
+            relabel=flag("relabel", self.relabel),
+            engine=one_of("engine", self.engine, ENGINES),
+            checkpoints=_checkpoints(self.checkpoints, cap),
+        )
+        if criterion == "window" and self.window > cap:
+            raise InputError(f"window is {self.window:,} games, more than max_games, {cap:,}")
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "Options":
+        return cls(**known_keys("option", keywords.items(), OPTION_KEYS))
+
+    def as_data(self) -> dict[str, Any]:
+        return asdict(self) | {"checkpoints": np.asarray(self.checkpoints).tolist()}
+
+
+OPTION_KEYS = tuple(field.name for field in fields(Options))
+
+
+def _checkpoints(given: Any, cap: int) -> tuple[int, ...]:
+    if not isinstance(given, list | tuple | range | np.ndarray):
+        count = whole_number("checkpoints", given, 0, MAX_CHECKPOINTS)
+        given = np.geomspace(cap, 1, count).round().clip(1, cap)
+    if len(given) > MAX_CHECKPOINTS:
+        raise refusal("checkpoints", f"at most {MAX_CHECKPOINTS:,} games", len(given))
+    return tuple(sorted({whole_number("checkpoints", game, 1, cap) for game in given}))
