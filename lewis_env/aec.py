@@ -72,13 +72,14 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             for member in range(wiring.members)
         }
         self.possible_agents = list(self._actions)
-        self.observation_spaces, self.action_spaces = {}, {}
+        self.observation_spaces: dict[str, spaces.Space[Any]] = {}
+        self.action_spaces: dict[str, spaces.Space[Any]] = {}
         if wiring.members == 1:  # a population's spaces are made when asked for
             for agent in self.possible_agents:
                 self.observation_space(agent), self.action_space(agent)
         size = wiring.game.types + sum(seat.observations for seat in wiring.seats)
         self.state_space = spaces.Box(0, 1, (size,), np.float32)
-        self.agents = []
+        self.agents: list[str] = []
         self._started = self._playing = False
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -101,7 +102,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         self._cumulative_rewards = rewards.copy()
         self.terminations = dict.fromkeys(agents, False)
         self.truncations = self.terminations.copy()
-        self.infos = {agent: {} for agent in agents}
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in agents}
         self.agent_selection = referee.turn
         self._games_left = self.rounds
         self._paid: dict[str, float] | None = None

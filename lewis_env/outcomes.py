@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from lewis_env import measures
 from lewis_env.checks import Floats
-from lewis_env.game import ERRORS, Game
+from lewis_env.game import Game
 
 SIGNALING_SYSTEM = "signaling system"
 PARTIAL_POOLING = "partial pooling"
@@ -38,14 +38,21 @@ class Outcome(NamedTuple):
         return "; ".join(parts)
 
 
+def action_worths(game: Game, sender: Floats, receiver: Floats) -> tuple[Floats, Floats]:
+    """What each entry of each policy adds to its player's expected payoff. Takes batches."""
+    through, prior = measures.through_errors, game.prior[:, None]
+    made = through(through(receiver, game.response_error, -1), game.signal_error, -2)
+    joint = prior * measures.as_heard(game, sender)
+    return (
+        through((prior * game.sender_payoffs) @ made.swapaxes(-1, -2), game.type_error, -2),
+        through(joint.swapaxes(-1, -2) @ game.receiver_payoffs, game.response_error, -1),
+    )
+
+
 def regrets(game: Game, sender: ArrayLike, receiver: ArrayLike) -> tuple[float, float]:
     """What the sender, and what the receiver, would gain by a best response, with the errors."""
     sender, receiver = measures.checked_pair(game, sender, receiver)
-    through = measures.through_errors
-    made = through(through(receiver, game.response_error, 1), game.signal_error, 0)
-    signal_worth = through(game.prior[:, None] * (game.sender_payoffs @ made.T), game.type_error, 0)
-    joint = game.prior[:, None] * measures.as_heard(game, sender)
-    response_worth = through(joint.T @ game.receiver_payoffs, game.response_error, 1)
+    signal_worth, response_worth = action_worths(game, sender, receiver)
     return _regret(sender, signal_worth), _regret(receiver, response_worth)
 
 
@@ -54,7 +61,9 @@ def is_nash(game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: float
     return max(regrets(game, sender, receiver)) <= tolerance
 
 
-def classify(game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: float = 1e-9) -> Outcome:
+def classify(
+    game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: float = 1e-9
+) -> Outcome:
     """Name a pair of policies. The kind is judged without errors, and `nash` with them.
 
     A signaling system gives every type its best response (or passes θ, with the standard
@@ -66,14 +75,16 @@ def classify(game: Game, sender: ArrayLike, receiver: ArrayLike, tolerance: floa
     sends = (sender >= USED * sender.max(axis=1, keepdims=True)) & occurring[:, None]
     pools = {m: np.flatnonzero(sends[:, m]).tolist() for m in range(game.signals)}
     best = game.receiver_payoffs == game.receiver_payoffs.max(axis=1, keepdims=True)
-    served = np.einsum("t,tm,mr,tr->", game.prior, sender, receiver, best, optimize=True)
+    served = game.prior @ (sender @ receiver * best).sum(axis=1)
     signals, responses = sender.argmax(axis=1), receiver.argmax(axis=1)
     wrong_paths = [
         (t, m, r)
         for t, (m, r) in enumerate(zip(signals.tolist(), responses[signals].tolist(), strict=True))
         if occurring[t] and sender[t, m] * receiver[m, r] > 0.99 and not best[t, r]
     ]
-    error_free = Game(**game.keywords() | {"error": 0} | dict.fromkeys(ERRORS))
+    error_free = game
+    if game.has_errors:
+        error_free = Game(**{k: v for k, v in game.keywords().items() if "error" not in k})
     entropy = measures.information(game.prior, np.eye(game.types))
     if served > 1 - game.prior[occurring].min() / 2 + measures.MARGIN:
         kind = SIGNALING_SYSTEM

@@ -40,7 +40,7 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
         self.observation_spaces = self._turns.observation_spaces
         self.action_spaces = self._turns.action_spaces
         self.state_space = self._turns.state_space
-        self.agents = []
+        self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self._turns.observation_space(agent)

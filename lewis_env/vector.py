@@ -82,7 +82,7 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
             raise OrderError("call reset() first")
         actions = checked_actions("actions", actions, self.num_envs, self._actions)
         playing = self._games_left > 0
-        count = np.count_nonzero(playing)
+        count = int(np.count_nonzero(playing))
         if count < self.num_envs and self.autoreset_mode is AutoresetMode.DISABLED:
             raise OrderError('an episode is over: call reset(options={"reset_mask": …})')
         rewards = np.zeros(self.num_envs)
@@ -96,12 +96,14 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
         infos: dict[str, Any] = {}
         if count < self.num_envs:
             self._restart(self._selection(~playing, self.num_envs - count))
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and (ended := np.count_nonzero(over)):
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and (
+            ended := int(np.count_nonzero(over))
+        ):
             infos = self._final_infos(over, ended)
             self._restart(self._selection(over, ended))
         never = np.zeros(self.num_envs, bool)
-        flags = (over, never) if self.rounds == 1 else (never, over)
-        return self._encoding.many(self._observed), rewards, *flags, infos
+        terminated, truncated = (over, never) if self.rounds == 1 else (never, over)
+        return self._encoding.many(self._observed), rewards, terminated, truncated, infos
 
     def partner_policy(self) -> Floats:
         return self._partner.policy()
@@ -111,7 +113,7 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _selection(self, mask: np.ndarray, count: int | None = None) -> Any:
         """Copies nearly always move together, and a slice is much faster than a mask."""
-        count = np.count_nonzero(mask) if count is None else count
+        count = int(np.count_nonzero(mask)) if count is None else count
         return EVERY if count == self.num_envs else mask
 
     def _restart(self, which: Any) -> None:

@@ -47,7 +47,8 @@ def expected_value(wiring: Wiring, policies: Policies, payoffs: Floats, errors: 
             policies[index][..., 0, :, :], wiring.game.response_error * errors, -1
         )
         operands += [_by_speaker(wiring, index, made @ table.T, errors), [..., *seat.hears, _TYPE]]
-    return np.einsum(wiring.game.prior, [_TYPE], *operands, [...], optimize="greedy")
+    operands += [wiring.game.prior, [_TYPE], [...]]
+    return np.einsum(*operands, optimize="greedy")
 
 
 def mutual_information(wiring: Wiring, policies: Policies) -> Any:
@@ -124,7 +125,9 @@ def _by_cast(wiring: Wiring, policies: Policies, payoffs: Floats, errors: bool) 
         measures.expected_value(
             wiring.game, senders.take(tails, -3), receivers.take(heads, -3), payoffs, errors
         )
-        for tails, heads in (wiring.casts[i : i + step].T for i in range(0, len(wiring.casts), step))
+        for tails, heads in (
+            wiring.casts[i : i + step].T for i in range(0, len(wiring.casts), step)
+        )
     ]
     return np.concatenate(parts, axis=-1)
 

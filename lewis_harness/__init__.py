@@ -9,6 +9,7 @@ from lewis_harness.results import Results
 from lewis_harness.study import RunError, Study
 
 if TYPE_CHECKING:
+    from lewis_harness.replays import replay
     from lewis_harness.reports import report
     from lewis_harness.store import load
     from lewis_harness.sweeps import sweep
@@ -20,11 +21,12 @@ __all__ = [
     "Study",
     "compare",
     "load",
+    "replay",
     "report",
     "simulate",
     "sweep",
 ]
-_HEAVY = {"load": "store", "report": "reports", "sweep": "sweeps"}
+_HEAVY = {"load": "store", "replay": "replays", "report": "reports", "sweep": "sweeps"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lewis_env.checks import InputError, flag, known_keys, one_of, real_number, refusal, whole_number
+from lewis_env.checks import (
+    InputError,
+    flag,
+    known_keys,
+    one_of,
+    real_number,
+    refusal,
+    whole_number,
+)
 
 CRITERIA = ("policy", "greedy", "cumulative", "window")
 ENGINES = ("auto", "compiled", "env")

@@ -52,6 +52,10 @@ def write_whole(path: Path, write: Callable[[BinaryIO], Any]) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    write_whole(path, lambda file: file.write(text.encode()))
+
+
 def write_part(folder: Path, pieces: list[tuple[dict[str, Any], Piece]]) -> Path:
     """Each piece comes with its setting's entry in the manifest."""
     sizes = [piece.stop - piece.start for _, piece in pieces]
@@ -81,7 +85,10 @@ def read_index(path: Path) -> list[tuple[str, Stretch]]:
             "command plays its runs again"
         ) from None
     rows = np.cumsum([0] + [stop - start for _, start, stop, _ in index]).tolist()
-    return [(key, Stretch(*rest, path, row)) for (key, *rest), row in zip(index, rows, strict=False)]
+    return [
+        (key, Stretch(start, stop, seconds, path, row))
+        for (key, start, stop, seconds), row in zip(index, rows, strict=False)
+    ]
 
 
 def read_part(path: Path) -> pa.Table:

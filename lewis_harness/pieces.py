@@ -73,10 +73,12 @@ def play_piece(setting: Setting, start: int, stop: int, halt: Ints | None = None
 
 @contextmanager
 def playing(
-    setting: Setting, runs: int, halt: Ints | None = None
+    setting: Setting, runs: int, halt: Ints | None = None, checkpoints: Ints | None = None
 ) -> Iterator[tuple[Outcomes, Callable[[int, int], None]]]:
     """Room for the outcomes of up to `runs` runs, and `play_runs` bound to the setting's world."""
-    plan, outcomes = _plan(setting, halt), _outcomes(setting, runs)
+    plan = _plan(setting, halt)
+    plan = plan if checkpoints is None else plan._replace(checkpoints=checkpoints)
+    outcomes = _outcomes(setting.wiring, runs, len(plan.checkpoints))
     game, learners, greedy = setting.game, setting.learners, setting.options.criterion == "greedy"
     if setting.engine == "env":
         with env_world(game, learners, plan, outcomes, greedy) as world:
@@ -115,8 +117,8 @@ def _plan(setting: Setting, halt: Ints | None) -> Plan:
     )
 
 
-def _outcomes(setting: Setting, runs: int) -> Outcomes:
-    shape = np.size(setting.options.checkpoints) + 1, policy_starts(setting.wiring)[-1]
+def _outcomes(wiring: Wiring, runs: int, checkpoints: int) -> Outcomes:
+    shape = checkpoints + 1, policy_starts(wiring)[-1]
     runs = min(runs, max(1, POLICY_ENTRIES // (shape[0] * shape[1])))
     games, held, played = np.empty((3, runs), np.int64)
     converged, policies = np.empty(runs, bool), np.empty((runs, *shape))

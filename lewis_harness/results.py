@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from lewis_harness.replay import Replay
+    from lewis_harness.replays import Replay
 
 CURVES = ("success", "success_with_errors", "information")
 
@@ -92,9 +92,9 @@ class Results:
         ]
         return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
 
-    def replay(self, run: int, frames: int = 60) -> "Replay":
+    def replay(self, run: int, frames: int = 40) -> "Replay":
         """Play one run again, keeping its policies at about `frames` points."""
-        from lewis_harness.replay import replay_of
+        from lewis_harness.replays import replay_of
 
         return replay_of(self, run, frames)
 
@@ -103,6 +103,12 @@ class Results:
         from lewis_harness.figures import convergence
 
         return convergence([self])
+
+    def plot_curves(self) -> "Figure":
+        """The learning curves, with bands."""
+        from lewis_harness.figures import learning_curves
+
+        return learning_curves([self])
 
     def __repr__(self) -> str:
         return tables.summary_table([self.summary()]).text()
@@ -177,7 +183,7 @@ class Results:
             return None
         bar, exploration = (self.threshold or 0) + measures.MARGIN, self.description["exploration"]
         by_payoffs = self.criterion in ("window", "cumulative")
-        for cause, shares in [("errors cap", [0, 0]), ("its exploration caps", exploration)]:
+        for cause, shares in [("errors cap", [0.0, 0.0]), ("its exploration caps", exploration)]:
             applies = any(shares) or (by_payoffs and self.description["has_errors"])
             best = self._best_success(shares, by_payoffs) if applies else None
             if best is not None and best <= bar and self.criterion != "greedy":

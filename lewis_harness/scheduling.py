@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_env.checks import InputError, whole_number
+from lewis_env.checks import InputError, Ints, whole_number
 from lewis_harness.options import MAX_WORKERS
 from lewis_harness.pieces import Piece, play_piece, playing
 from lewis_harness.setting import MAX_BYTES, Setting
@@ -46,7 +47,8 @@ def run_tasks(
     compiled = deque(task for task in tasks if settings[task.setting].engine == "compiled")
     python = deque(task for task in tasks if settings[task.setting].engine == "env")
     if compiled:
-        with _threads(count) as submit:
+        with interruptible_threads(count) as (pool, halt):
+            submit = partial(pool.submit, partial(play_piece, halt=halt))
             _drain(settings, compiled, submit, lambda: count, deliver, tick)
     if count == 1 or workers is None:
         deadline = time.monotonic() + (np.inf if count == 1 else SECONDS_ALONE)
@@ -123,12 +125,12 @@ def _settle(
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[Submit]:
+def interruptible_threads(count: int) -> Iterator[tuple[ThreadPoolExecutor, Ints]]:
     """Compiled code cannot see Ctrl-C, so it runs off the main thread and watches a flag."""
     halt = np.zeros(1, np.int64)
     pool = ThreadPoolExecutor(count)
     try:
-        yield lambda setting, start, stop: pool.submit(play_piece, setting, start, stop, halt)
+        yield pool, halt
     finally:
         halt[0] = 1
         pool.shutdown(cancel_futures=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lewis_agents import SB3, Pair, Rule
 from lewis_env import measures, wiring_measures
 from lewis_env.building import AnyGame, as_wiring
@@ -57,6 +59,7 @@ class Setting:
     options: Options
     runs: int
     parameters: dict[str, Any] = field(default_factory=dict)  # its place in a sweep's grid
+    family: str = ""  # names the grid
 
     def __post_init__(self) -> None:
         if not isinstance(self.game, Game | Wiring):
@@ -73,7 +76,7 @@ class Setting:
     @property
     def bytes_per_run(self) -> int:
         """Working memory: the agents' tables, and the policies kept for measuring."""
-        copies = TABLES_PER_AGENT + 4 * (len(self.options.checkpoints) + 1)
+        copies = TABLES_PER_AGENT + 4 * (np.size(self.options.checkpoints) + 1)
         return 8 * policy_starts(self.wiring)[-1] * copies
 
     def describe(self) -> dict[str, Any]:
@@ -85,12 +88,13 @@ class Setting:
             "game": describe_game(self.game),
             "game_keywords": self.game.keywords(),
             "parameters": self.parameters,
+            "family": self.family,
             "runs": self.runs,
             "engine": self.engine,
             "threshold": self.threshold,
             "standard_payoffs": basic.standard_payoffs,
             "has_errors": basic.has_errors,
-            "uses_reveal": any(map(_uses_reveal, self.learners)),
+            "uses_reveal": any(map(uses_reveal, self.learners)),
             "exploration": [getattr(each, "least_exploration", 0.0) for each in self.learners],
             "win_stay": self._is_win_stay(),
         }
@@ -105,7 +109,7 @@ class Setting:
         return "env" if others or self.options.engine == "env" else "compiled"
 
     def _check_size(self) -> None:
-        results = 8 * self.runs * (9 + 3 * len(self.options.checkpoints))
+        results = 8 * self.runs * (9 + 3 * np.size(self.options.checkpoints))
         for need, what in [(self.bytes_per_run, "one run"), (results, f"{self.runs:,} runs")]:
             if need > MAX_BYTES:
                 raise InputError(
@@ -118,7 +122,7 @@ class Setting:
         seat, game = self.wiring.seats[index], self.wiring.game
         if isinstance(learner, SB3):
             learner.require()
-        if _uses_reveal(learner) and not self.wiring.is_pair:
+        if uses_reveal(learner) and not self.wiring.is_pair:
             raise InputError(f"{self.lineup.label} uses reveal, which only two-player games offer")
         if isinstance(learner, Rule):
             learner.check_payoffs(
@@ -166,7 +170,7 @@ def _threshold(wiring: Wiring, options: Options) -> float | None:
     return theta
 
 
-def _uses_reveal(learner: Any) -> bool:
+def uses_reveal(learner: Any) -> bool:
     if isinstance(learner, Rule):
         return learner.watches
     return hasattr(learner.func if isinstance(learner, partial) else learner, "reveal")

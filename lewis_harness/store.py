@@ -153,7 +153,7 @@ class Store:
             self._flushed = time.monotonic()
 
     def study(self, entries: list[dict[str, Any]], settings: Sequence[Setting] = ()) -> Study:
-        """Of an unfinished setting only the first unbroken runs count: later ones finished early."""
+        """Of an unfinished setting only the unbroken first runs count: later ones are biased."""
         options = Options(**self.manifest["options"])
         shown, notes = [], []
         for index, entry in enumerate(entries):
@@ -184,7 +184,8 @@ class Store:
 
     def _gaps(self, key: str, runs: int) -> list[tuple[int, int]]:
         gaps, done = [], 0
-        for start, stop, *_ in [*sorted(self._stretches.get(key, ())), (runs, runs)]:
+        spans = sorted((each.start, each.stop) for each in self._stretches.get(key, ()))
+        for start, stop in [*spans, (runs, runs)]:
             if done < min(start, runs):
                 gaps.append((done, min(start, runs)))
             done = max(done, stop)
@@ -221,8 +222,7 @@ class Store:
                 )
 
     def _write_manifest(self) -> None:
-        text = json.dumps(self.manifest).encode()
-        parts.write_whole(self.folder / MANIFEST, lambda file: file.write(text))
+        parts.write_text(self.folder / MANIFEST, json.dumps(self.manifest))
 
 
 def _versions() -> dict[str, str]:

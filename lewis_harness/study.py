@@ -85,18 +85,24 @@ class Study(Sequence[Results]):
         frames = [r.to_frame().assign(learner=r.learner, game=r.description["game"]) for r in self]
         return pd.concat(frames, ignore_index=True)
 
+    def by_game(self) -> dict[str, list[int]]:
+        """The positions of each game's settings, best first."""
+        groups: dict[str, list[int]] = {}
+        for index, about in enumerate(self.descriptions):
+            groups.setdefault(repr(about["game_keywords"]), []).append(index)
+        for group in groups.values():
+            group.sort(key=lambda index: tables.rank(self.summaries[index]))
+        return groups
+
     def differences(self) -> list[dict[str, Any]]:
         """Each learner against the best on its game: in capped mean games, and in failure rate.
 
         The capped mean is the restricted mean of censored times, so no failed run is dropped.
         """
-        by_game: dict[str, list[int]] = {}
-        for index, about in enumerate(self.descriptions):
-            if about["threshold"] is not None:
-                by_game.setdefault(repr(about["game_keywords"]), []).append(index)
         rows = []
-        for group in by_game.values():
-            first, *others = sorted(group, key=lambda index: self.summaries[index]["mean_capped"])
+        for first, *others in self.by_game().values():
+            if not others or self.descriptions[first]["threshold"] is None:
+                continue
             best = self._read(first)
             for index in others:
                 other = self._read(index)
@@ -118,6 +124,12 @@ class Study(Sequence[Results]):
         from lewis_harness.figures import convergence
 
         return convergence(self)
+
+    def plot_curves(self) -> "Figure":
+        """The learning curves, with bands."""
+        from lewis_harness.figures import learning_curves
+
+        return learning_curves(self)
 
     def __repr__(self) -> str:
         return self.table().text()

@@ -26,22 +26,24 @@ class Table(NamedTuple):
     names: int = 1
 
     def text(self, width: int = 10_000) -> str:
-        from rich.box import SIMPLE_HEAD
-        from rich.console import Console
-        from rich.table import Table as RichTable
-        from rich.text import Text
+        """Columns that do not fit in `width` go on in a further block, under the same names."""
+        from rich.cells import cell_len
 
-        table = RichTable(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-        for index, title in enumerate(self.header):
-            justify: Any = "left" if index < self.names else "right"
-            table.add_column(Text(title), justify=justify, overflow="fold")
-        for row in self.rows:
-            table.add_row(*(Text(_one_line(cell)) for cell in row))
-        output = io.StringIO()
-        Console(file=output, width=width, color_system=None, force_jupyter=False).print(table)
-        body = "\n".join(line.rstrip() for line in output.getvalue().splitlines())
-        notes = "\n".join(map(_one_line, self.notes))
-        return "\n\n".join(filter(None, [_one_line(self.caption), body, notes]))
+        columns = []
+        for index, cells in enumerate(zip(self.header, *self.rows, strict=True)):
+            lines = list(map(one_line, cells))
+            size = max(map(cell_len, lines))
+            lines.insert(1, "-" * size)
+            gaps = [(line, " " * (size - cell_len(line))) for line in lines]
+            columns.append([line + gap if index < self.names else gap + line for line, gap in gaps])
+        blocks = [columns[: self.names + 1]]
+        for column in columns[self.names + 1 :]:
+            if sum(len(each[1]) + 2 for each in [*blocks[-1], column]) - 2 > width:
+                blocks.append(columns[: self.names])
+            blocks[-1].append(column)
+        parts = ["\n".join("  ".join(row).rstrip() for row in zip(*b, strict=True)) for b in blocks]
+        notes = "\n".join(map(one_line, self.notes))
+        return "\n\n".join(filter(None, [one_line(self.caption), *parts, notes]))
 
     def html(self) -> str:
         def cells(tag: str, row: list[str]) -> str:
@@ -62,7 +64,7 @@ class Table(NamedTuple):
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
-            text = re.sub(r"([\\`*_\[\]|$~#!])", r"\\\1", html.escape(_one_line(text), False))
+            text = re.sub(r"([\\`*_\[\]|$~#!])", r"\\\1", html.escape(one_line(text), False))
             return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", text)
 
         lines = [f"| {' | '.join(map(escape, row))} |" for row in (self.header, *self.rows)]
@@ -72,7 +74,7 @@ class Table(NamedTuple):
 
     def latex(self) -> str:
         def escape(text: str) -> str:
-            return _one_line(text).translate(str.maketrans(_LATEX))
+            return one_line(text).translate(str.maketrans(_LATEX))
 
         head, *body = (" & ".join(map(escape, row)) + r" \\" for row in (self.header, *self.rows))
         columns = "l" * self.names + "r" * (len(self.header) - self.names)
@@ -100,11 +102,12 @@ def summary_table(summaries: Sequence[Summary], notes: Sequence[str] = ()) -> Ta
     """Within each game the best learner comes first, by the mean that counts failures."""
     if not summaries:
         return Table(["learner"], [], "No setting has results.", notes)
-    games = {game: rank for rank, game in enumerate(dict.fromkeys(s["game"] for s in summaries))}
-    summaries = sorted(summaries, key=lambda s: (games[s["game"]], s["mean_capped"] or 0))
+    games = {game: place for place, game in enumerate(dict.fromkeys(s["game"] for s in summaries))}
+    summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
     thresholds = {s["threshold"] for s in summaries}
     any_failure = any(s["failures"] for s in summaries)
     unjudged = None in thresholds or "regions" in summaries[0]
+    timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
     erring = any(s["success"] != s["success_with_errors"] for s in summaries)
     columns: list[tuple[str, Callable[[Summary], str]]] = [
         ("learner", lambda s: s["learner"] + " †" * s["uses_reveal"]),
@@ -112,12 +115,12 @@ def summary_table(summaries: Sequence[Summary], notes: Sequence[str] = ()) -> Ta
         ("θ", _number("threshold", ".4f", len(thresholds) > 1)),
         ("runs", _number("runs", ",")),
         ("failures", _failures),
-        ("mean games", lambda s: _mean(s, "mean_capped")),
-        ("if converged", lambda s: _mean(s, "mean_converged") if any_failure else ""),
+        ("mean games", lambda s: _mean(s, "mean_capped") * timed),
+        ("if converged", lambda s: _mean(s, "mean_converged") * (any_failure and timed)),
         ("theory", _number("predicted_games", ",.1f")),
-        ("median games", _median),
+        ("median games", lambda s: _median(s) * timed),
         ("held", _number("held", ".1%")),
-        ("success", _number("success", ".3f", unjudged or erring)),
+        ("success", _number("success", ".3f", unjudged or erring or not timed)),
         ("with errors", _number("success_with_errors", ".3f", erring)),
         ("failed runs (greedy)", _failed_success),
         ("sender payoff", _number("sender_payoff", ".4g")),
@@ -133,6 +136,11 @@ def summary_table(summaries: Sequence[Summary], notes: Sequence[str] = ()) -> Ta
     return Table(list(cells), rows, caption, [*_notes(summaries), *notes], 1 + (len(games) > 1))
 
 
+def rank(summary: Summary) -> tuple[float, float]:
+    """Lower is better."""
+    return summary["mean_capped"] or 0, summary["failure_rate"] or 0
+
+
 def plus_minus(value: float | None, high: float | None, sign: str = "") -> str:
     if value is None:
         return ""
@@ -145,7 +153,9 @@ def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     first = summaries[0]
     parts = [first["game"]] if one_game else []
     if criterion := next((s["criterion"] for s in summaries if s["criterion"]), None):
-        parts.append(f"criterion {criterion}" + f" of {first['window']} games" * bool(first["window"]))
+        parts.append(
+            f"criterion {criterion}" + f" of {first['window']} games" * bool(first["window"])
+        )
         if len({s["threshold"] for s in summaries}) == 1:
             parts.append(f"θ = {first['threshold']:.6g}")
         parts.append(f"cap {first['max_games']:,} games")
@@ -213,5 +223,5 @@ def _speed(rate: float) -> str:
     return f"{rate / size:.3g}{unit}"
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)

@@ -124,5 +124,7 @@ class WatchingRuleAgent(RuleAgent):
     """The agent of a rule that uses `reveal`."""
 
     def reveal(self, true_type: int, signal: int, response: int) -> None:
-        whole_game = [symbol("a revealed symbol", s, MAX_SYMBOLS) for s in (true_type, signal, response)]
+        whole_game = [
+            symbol("a revealed symbol", s, MAX_SYMBOLS) for s in (true_type, signal, response)
+        ]
         self.changed = max(self.changed, self._watch[0](self._last_row, *whole_game))

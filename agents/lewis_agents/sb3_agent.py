@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from greenlet import getcurrent, greenlet
 from gymnasium import spaces
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
@@ -133,15 +134,15 @@ class ModelAgent:
     @contextmanager
     def _own_generators(self) -> Iterator[None]:
         """The library draws from the global generators, so lend it ours for the moment."""
-        bits, state = np.random.get_bit_generator(), torch.get_rng_state()
-        np.random.set_bit_generator(self._bits)
+        bits, state = get_bit_generator(), torch.get_rng_state()
+        set_bit_generator(self._bits)
         torch.set_rng_state(self._torch_state)
         try:
             with _one_thread():
                 yield
         finally:
             self._torch_state = torch.get_rng_state()
-            np.random.set_bit_generator(bits)
+            set_bit_generator(bits)
             torch.set_rng_state(state)
 
 
@@ -196,7 +197,7 @@ class _Handover(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> Any:
-        getcurrent().parent.switch(self._actions)  # type: ignore[union-attr]
+        getcurrent().parent.switch(self._actions)
         copies = self.num_envs
         return self.observations, self.rewards, np.ones(copies, bool), [{} for _ in range(copies)]
 
@@ -222,7 +223,7 @@ class _Handover(VecEnv):
 
 class _WaitBeforeRollout(BaseCallback):
     def _on_rollout_start(self) -> None:
-        getcurrent().parent.switch()  # type: ignore[union-attr]
+        getcurrent().parent.switch()
 
     def _on_step(self) -> bool:
         return True

@@ -68,7 +68,7 @@ class Table(NamedTuple):
         return ALL
 
     def export(self, flat: Floats, start: int, labels: Ints) -> int:
-        """Write the policy from `start` on, with its actions renamed by `labels` if there are any."""
+        """Write the policy from `start` on, its actions renamed by `labels` if there are any."""
         rows, actions = self.weights.shape
         for row in range(rows):
             self.freshen(row)

@@ -63,7 +63,9 @@ class Judge:
         inbox = np.zeros(max(rows * columns for rows, columns in shapes))
         self._inboxes = [inbox[: rows * columns].reshape(rows, columns) for rows, columns in shapes]
         self._handle = handle = Handle(_Desk(self.watcher, inbox))
-        self._take = partial(kernel(_take, handle.form, "int64", "int64", "boolean"), handle.address)
+        self._take = partial(
+            kernel(_take, handle.form, "int64", "int64", "boolean"), handle.address
+        )
         self.passed = partial(kernel(_passed, handle.form, "boolean"), handle.address)
 
     def read(self, player: Any, change: int, row: int) -> None:

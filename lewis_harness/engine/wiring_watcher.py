@@ -136,7 +136,9 @@ class WiringWatcher(NamedTuple):
                     continue
                 heard = self.heard[shape[STATE_START] + state]
                 successor = self.successors[shape[STATE_START] + state]
-                start = self.row_start(seat, self.casts[cast, seat], feature if heard < 0 else heard)
+                start = self.row_start(
+                    seat, self.casts[cast, seat], feature if heard < 0 else heard
+                )
                 if not shape[RECEIVES]:
                     for signal in range(shape[ACTIONS]):
                         later[successor + signal] += now[state] * self.policies[start + signal]

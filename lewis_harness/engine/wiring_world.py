@@ -194,7 +194,8 @@ def wiring_world(
     wiring: Wiring, rules: list[Rule], plan: Plan, outcomes: Outcomes, greedy: bool
 ) -> tuple[WiringWorld, list[Handle]]:
     """The world, and the seats' handles, which must live as long as it does."""
-    handles, seats, blanks, sources = [], [], [], []
+    handles, seats, sources = [], [], []
+    blanks: list[NDArray[np.uint64]] = []
     examples: dict[str, Handle] = {}
     for index, (seat, rule) in enumerate(zip(wiring.seats, rules, strict=True)):
         table, memory = new_table(rule, seat.observations, seat.actions, wiring.members)
@@ -202,7 +203,12 @@ def wiring_world(
         if examples.setdefault(seat.role, handle).form != handle.form:
             raise InputError(f"{type(rule).__name__}.start() must give the same kinds of arrays")
         seats.append(
-            (ROLES.index(seat.role), handle.address, memory[0].nbytes, sum(map(len, blanks)))
+            (
+                ROLES.index(seat.role),
+                handle.address,
+                memory[0].nbytes,
+                sum(blank.size for blank in blanks),
+            )
         )
         blanks.append(table.block.copy())
         sources.append([*(seat.hears or [index]), *[index] * (seat.role == "receiver")])

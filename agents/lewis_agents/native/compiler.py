@@ -169,8 +169,10 @@ def _short_message(report: str, form: Form) -> str:
     ours = re.compile(rf"(^|[/\\])(numba|{'|'.join(OWN_PACKAGES)})[/\\]")
     theirs = [(file, int(line)) for file, line in places if not ours.search(file)]
     file, line = (theirs or _user_methods(form) or [("the rule", 0)])[0]
-    noise = ("Failed in", "No implementation of", "There are", "- Of which", "Overload", "With arg")
-    noise += ("Rejected as", "- Resolution failure", ">>>", "Internal error at")
+    noise = (
+        *("Failed in", "No implementation of", "There are", "- Of which", "Overload", "With arg"),
+        *("Rejected as", "- Resolution failure", ">>>", "Internal error at"),
+    )
     causes = [text.strip() for text in report.partition("During:")[0].splitlines()]
     cause = next((text for text in causes if text and not text.startswith(noise)), "")
     cause = re.sub(r"record_[0-9a-f]+", "Rule", cause).removeprefix("TypingError: ")

@@ -42,7 +42,7 @@ def is_library(value: Any, reached_from: str) -> bool:
 def read_code(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     """A digest of the instructions, the global names that they load, and all names in them."""
     parts: list[Any] = [code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
-    loaded, names = set(), set(code.co_names)
+    loaded, names = set[str](), set(code.co_names)
     for instruction in dis.get_instructions(code):
         argument = instruction.argval
         if isinstance(argument, CodeType):

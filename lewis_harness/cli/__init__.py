@@ -1,0 +1,45 @@
+"""The `lewis` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from lewis_env.checks import InputError
+from lewis_harness.cli import playing, reading
+from lewis_harness.cli.arguments import with_option_name
+
+app = typer.Typer(
+    help="Learning in Lewis signaling games.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "token_normalize_func": lambda token: token.lower().replace("_", "-"),
+    },
+)
+for _command in (
+    *(playing.compare, playing.run, reading.agents, reading.theory, playing.paper),
+    *(playing.sweep, reading.report, reading.replay, playing.evolve),
+):
+    app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 2 for bad input, 1 if a learner or the disk fails, and 130 after Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables hold θ and ±
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # for specs such as my_module:MyAgent
+    try:
+        app(arguments, prog_name="lewis")
+    except InputError as error:
+        print(f"Error: {with_option_name(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

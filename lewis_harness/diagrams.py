@@ -1,0 +1,112 @@
+"""Figures of policies, networks and dynamics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from lewis_env import evolution, wiring_measures
+from lewis_env.checks import Floats, InputError
+from lewis_env.game import Game
+from lewis_env.population import Population
+from lewis_env.wiring import Wiring
+from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
+
+MAX_DRAWN_NODES = 20_000
+MAX_DIAGRAM_SYMBOLS = 16
+
+
+def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> None:
+    """Types → signals → responses. A solid line is certain; a dashed one is as dark as likely."""
+    counts = len(sender), *receiver.shape
+    heights = [(count - 1) / 2 - np.arange(count) for count in counts]
+    for column, policy in enumerate((sender, receiver)):
+        for (row, action), chance in np.ndenumerate(policy):
+            if chance >= 0.01:
+                ends = heights[column][row], heights[column + 1][action]
+                dashes = "-" if chance > 0.99 else "--"
+                style = {"color": COLOURS[0], "alpha": 0.15 + 0.85 * chance, "lw": 1 + chance}
+                axes.plot([column, column + 1], ends, dashes, **style)
+    for column, letter in enumerate("tmr"):
+        for index, height in enumerate(heights[column], start=first):
+            box = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": "0.4"}
+            text = f"${letter}_{{{index}}}$"
+            axes.text(column, height, text, ha="center", va="center", bbox=box, fontsize=9)
+    reach = max(counts) / 2
+    axes.set(xlim=(-0.25, 2.25), ylim=(-reach, reach), yticks=[])
+    axes.set_xticks(range(3), ["type", "signal", "response"])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def policies(wiring: Wiring, seat_policies: Sequence[Floats], title: str = "") -> Picture:
+    """Each player's policy `[member, observation, action]`; for a population, its dialects."""
+    if isinstance(wiring, Population):
+        return network(wiring, seat_policies, title)
+    small = max(max(s.observations, s.actions) for s in wiring.seats) <= MAX_DIAGRAM_SYMBOLS
+    count = len(wiring.seats) + (wiring.is_pair and small)
+    rows = -(-count // 4)
+    figure, panels = canvas(3.5 * min(count, 4), 3.7 * rows, rows, min(count, 4))
+    for axes, seat, (policy,) in zip(panels, wiring.seats, seat_policies, strict=False):
+        image = axes.imshow(policy, vmin=0, vmax=1, cmap="Blues", aspect="auto")
+        axes.set(title=plain(seat.name), ylabel="type" if seat.role == "sender" else "heard")
+        axes.set_xlabel("response" if seat.role == "receiver" else "signal")
+        axes.locator_params(integer=True)
+    figure.colorbar(image, ax=panels[len(wiring.seats) - 1], label="probability")
+    if count > len(wiring.seats):
+        strategies(panels[2], seat_policies[0][0], seat_policies[1][0])
+    for axes in panels[count:]:
+        axes.set_axis_off()
+    figure.suptitle(plain(title, 110), fontsize=9)
+    return figure
+
+
+def network(population: Population, seat_policies: Sequence[Floats], title: str = "") -> Picture:
+    """The graph, with a colour and a shape for each convention, and grey for a node with none."""
+    places = _layout(population)
+    conventions = wiring_measures.dialects(population, seat_policies).conventions
+    figure, (axes,) = canvas(7, 5.6)
+    axes.add_collection(LineCollection(list(places[population.edges]), colors="0.75", lw=0.6))
+    size = float(np.clip(8000 / len(places), 2, 70))
+    found, counts = np.unique(conventions, return_counts=True)
+    for convention, count in zip(found.tolist(), counts.tolist(), strict=True):
+        lap, place = divmod(convention, len(COLOURS))
+        style = {"color": COLOURS[place], "marker": MARKERS[(place + lap) % len(MARKERS)]}
+        style = style if convention >= 0 else {"color": "0.8", "marker": "."}
+        name = f"convention {convention}" if convention >= 0 else "none"
+        label = f"{name} ({count})" if convention < 20 else None
+        axes.scatter(*places[conventions == convention].T, size, label=label, zorder=2, **style)
+    axes.set_axis_off()
+    axes.set_aspect("equal")
+    axes.set_title(plain(title, 70), fontsize=9)
+    figure.legend(loc="outside right upper", frameon=False, fontsize=8, title="nodes")
+    return figure
+
+
+def phase_portrait(game: Game) -> Picture:
+    """The replicator dynamics for N = 2, among the strategies that separate."""
+    figure, (axes,) = canvas(5, 4.8)
+    axes.streamplot(*evolution.phase_field(game), color=COLOURS[0], linewidth=0.8)
+    axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal", title="replicator dynamics, two types")
+    axes.set_xlabel("share of senders with $t_0 → m_1$, $t_1 → m_0$")
+    axes.set_ylabel("share of receivers with $m_0 → r_1$, $m_1 → r_0$")
+    return figure
+
+
+def _layout(population: Population) -> Floats:
+    import networkx as nx
+
+    if population.members > MAX_DRAWN_NODES:
+        raise InputError(f"a graph of more than {MAX_DRAWN_NODES:,} nodes cannot be drawn")
+    if all(isinstance(node, tuple) and np.shape(node) == (2,) for node in population.nodes):
+        grid = np.array(population.nodes)
+        if grid.dtype.kind in "if":
+            return grid
+    graph = nx.empty_graph(population.members)
+    graph.add_edges_from(population.edges.tolist())
+    circle = nx.circular_layout(graph)
+    round_by_nature = population.keywords()["graph"] in ("ring", "small-world", "complete")
+    if round_by_nature or len(graph) > 1000:  # a force layout takes quadratic time
+        return np.array(list(circle.values()))
+    return np.array(list(nx.spring_layout(graph, pos=circle, seed=0).values()))

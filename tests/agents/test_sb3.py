@@ -1,0 +1,109 @@
+import inspect
+import multiprocessing
+import random
+import threading
+
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import A2C, DQN
+
+from lewis_agents import SB3, sb3
+from lewis_env import Game, InputError
+from lewis_harness import simulate
+from support import WinStay, agent_of, assert_same_runs, assert_share
+
+
+@pytest.mark.parametrize("spec", ["ppo-tuned", "a2c-tuned", "dqn-tuned"])
+def test_two_models_learn_at_the_same_time(spec):
+    results = simulate(
+        Game(2), spec, runs=3, max_games=12_000, seed=0, criterion="greedy", workers=1
+    )
+    assert results.engine == "env" and results.converged.sum() >= 2
+    assert not (results.games[results.converged] % agent_batch(spec)).any()
+
+
+def agent_batch(spec):
+    return getattr(sb3, spec.replace("-", "_")).batch_size
+
+
+@pytest.mark.parametrize("role", ["sender", "receiver"])
+def test_a_model_learns_with_a_table_rule(role):
+    model = {role: "a2c-tuned:n_envs=8"}
+    results = simulate(Game(2), "q-learning", runs=3, max_games=1500, seed=0, workers=1, **model)
+    assert results.converged.sum() >= 2
+
+
+@pytest.mark.parametrize(
+    "spec", ["ppo:n_steps=8,batch_size=8", "a2c", "dqn:learning_starts=8,schedule_games=200"]
+)
+def test_a_model_counts_every_game_and_samples_its_exact_policy(spec):
+    agent = agent_of(spec)
+    for game in range(40):
+        agent.learn(game % 2, action := agent.act(game % 2), float(action == 1))
+    assert agent.model.num_timesteps == 40
+    drawn = agent.model.predict(np.zeros((5000, 1), np.int64).ravel())[0]
+    if "dqn" in spec:  # its predict() explores for a whole batch at once
+        drawn = np.array([agent.model.predict(np.int64(0))[0] for _ in range(2000)])
+    assert_share(np.bincount(drawn, minlength=3), len(drawn), agent.policy()[0])
+    agent.close()
+
+
+def test_stock_means_the_librarys_defaults():
+    assert sb3.ppo.settings == sb3.a2c.settings == sb3.dqn.settings == {}
+    default = inspect.signature(DQN).parameters["exploration_final_eps"].default
+    assert sb3.dqn.least_exploration == default
+    note = simulate(Game(8), "dqn", runs=1, max_games=10, seed=0).summary()["note"]
+    assert "its exploration caps success at 0.9147" in note  # (1 − 0.05·7/8)² + 7·(0.05/8)²
+
+
+def test_runs_do_not_depend_on_the_cap_on_workers_or_on_the_callers_state():
+    def state():
+        numbers = (
+            random.getstate(),
+            np.random.get_state()[1].tolist(),
+            torch.get_rng_state().tolist(),
+        )
+        return numbers, torch.get_num_threads()
+
+    def play(**keywords):
+        return simulate(Game(2), "dqn-tuned:schedule_games=600", runs=2, seed=0, **keywords)
+
+    torch.set_num_threads(2)
+    before = state()
+    alone = play(max_games=3000, workers=1)
+    assert state() == before and alone.converged.any()
+    torch.set_num_threads(1)
+    assert_same_runs(alone, play(max_games=3000, workers=2))
+    assert (play(max_games=4000, workers=1).games == alone.games)[alone.converged].all()
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_an_exception_leaves_nothing_behind(error):
+    closed = []
+
+    class Watched(A2C):
+        def learn(self, *arguments, **keywords):
+            try:
+                return super().learn(*arguments, **keywords)
+            finally:
+                closed.append(True)
+
+    class Breaking(WinStay):
+        def learn(self, observation, action, reward):
+            raise error
+
+    threads = set(threading.enumerate())
+    with pytest.raises(error):
+        simulate(Game(2), sender=SB3(Watched), receiver=Breaking, runs=1)
+    assert (
+        closed and set(threading.enumerate()) <= threads and not multiprocessing.active_children()
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"), [("ppo:gama=0", "Did you mean 'gamma'"), ("ppo:batch_size=1", "refuses")]
+)
+def test_bad_settings(spec, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(Game(2), spec, runs=1)

@@ -1,0 +1,190 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from lewis_agents import sb3
+from lewis_env import Game, team
+from lewis_env.building import KEYS
+from lewis_harness import simulate
+from lewis_harness.experiments import PAPER_RULES, SB3_LEARNERS
+from lewis_harness.intervals import Interval
+from lewis_harness.options import OPTION_KEYS
+from lewis_harness.paper.claims import verdict
+from support import RAMP_GAMES, ROOT, TABLE_RULES
+
+
+@pytest.mark.parametrize("prior", ["1,2,3", " 1, 2, 3,", "[1 2 3]", "1/6,2/6,3/6"])
+def test_run_prints_what_simulate_gives_as_one_document(lewis, prior):
+    done = lewis(
+        "run",
+        "--agent",
+        "Q-Learning",
+        "--prior",
+        prior,
+        "--Signal_Error=.01",
+        "--seed=1",
+        "--max-games=1e2",
+        "--json",
+    )
+    results = simulate(
+        Game(prior=[1, 2, 3], signal_error=0.01), "q-learning", seed=1, max_games=100
+    )
+    reached, printed = results.games[results.converged], json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (printed["runs"], printed["failures"]) == (100, 100 - len(reached))
+    assert (
+        printed["mean_capped"] == results.games.mean() > printed["mean_converged"] == reached.mean()
+    )
+    assert printed["sd_converged"] == reached.std(ddof=1)
+
+
+def test_every_keyword_is_an_option(lewis):
+    text = lewis("run", "--help").stdout
+    assert all(f"--{key.replace('_', '-')} " in text for key in (*KEYS, *OPTION_KEYS))
+    done = lewis(
+        "run",
+        "--agent=roth-erev",
+        "--types=4",
+        "--signals=2",
+        "--features=2,2",
+        "--seed=0",
+        "--runs=9",
+        "--json",
+    )
+    results = simulate(team(Game(4, signals=2), features=[2, 2]), "roth-erev", seed=0, runs=9)
+    assert json.loads(done.stdout)["mean_capped"] == results.games.mean()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run --agent q-learning --error 2", "--error must be a number from 0 to 1, not 2"),
+        ("run --agent q-learning --error 0,01", "--error must be a number from 0 to 1, not '0,01'"),
+        ("run --agent q-learning --prior 1,nan", "--prior must be"),
+        ("run --agent q-learning --prior=", "--prior must be"),
+        ("run --agent q-learning --runs 1,000", "--runs must be a whole number"),
+        ("run --agent q-learning --payoffs 1,0;0", "--payoffs must be a matrix"),
+        ("run --agent q-learning --types 100000", "--types must be a whole number from 2 to 4,096"),
+        ("run --agent q-learning --agent ucb1", "--agent must be given once"),
+        ("run --sender q-learning --receiver ucb", "--receiver ucb: learner 'ucb' is unknown. Did"),
+        ("run --sender q-learning", "--agent is missing"),
+        ("compare --figure no/such.png", "--figure cannot be written"),
+        ("theory --chance 1", "--chance must be above 0 and below 1"),
+        ("paper --figure 5", "--figure '5' is unknown"),
+        ("evolve --types 9", "game is too large for evolution"),
+        ("sweep none.toml --out out", "none.toml: there is no such file"),
+        ("report .", ". holds no results"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(lewis, arguments, message):
+    done = lewis(*arguments.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert done.stderr.startswith(f"Error: {message}")
+
+
+def test_compare_plays_the_papers_rules_and_stable_baselines3(lewis, tmp_path):
+    done = lewis("compare", "--max-games=64", "--hold=0", "--runs=1", "--workers=1")
+    rows = done.stdout.split("\n\n")[1].splitlines()[2:]
+    assert sorted(row.split()[0] for row in rows) == sorted(PAPER_RULES + SB3_LEARNERS)
+    assert done.stdout.startswith("types=3, error=0.01; criterion policy")
+    assert (tmp_path / "lewis-compare.png").stat().st_size > 10_000
+
+
+def test_compare_without_the_extra_says_how_to_add_it(lewis, monkeypatch, tmp_path):
+    monkeypatch.setattr(sb3, "installed", lambda: False)
+    (tmp_path / "lewis-compare.png").write_text("an earlier figure")
+    done = lewis("compare", "--runs=5")
+    assert (
+        done.returncode == 0 and '".[sb3]"' in done.stdout and "lewis-compare-2.png" in done.stderr
+    )
+    assert (tmp_path / "lewis-compare.png").read_text() == "an earlier figure"
+
+
+def test_agents_lists_every_learner(lewis):
+    text = lewis("agents").stdout
+    assert all(f"\n{name}" in "\n" + text for name in (*TABLE_RULES, *SB3_LEARNERS))
+    assert "roth-erev:discount=1.0,initial=1.0,floor=0.0\n" in text and "Eq. 2 and 3" in text
+
+
+def test_theory_alone_and_beside_a_measurement(lewis):
+    prior = "--prior=1,2,3,4,5,6,7,8"
+    assert json.loads(lewis("theory", prior, "--json").stdout)["expected_games"] == pytest.approx(
+        RAMP_GAMES
+    )
+    assert "sampled" in lewis("theory", "--prior", ",".join(map(str, range(1, 30)))).stdout
+    assert "2,043.4" in lewis("run", "--agent=roth-erev:initial=0", prior).stdout
+    assert "theory" not in lewis("run", "--agent=roth-erev:initial=0", prior, "--error=0.01").stdout
+
+
+def test_sweep_report_replay_and_evolve(lewis, tmp_path):
+    (tmp_path / "a.toml").write_text(
+        'seed = 0\n[game]\ntypes = [2, 3]\n[[learner]]\nagent = "roth-erev"'
+    )
+    assert "2 settings and 200 runs" in lewis("sweep", "a.toml", "--dry-run").stdout
+    assert len(json.loads(lewis("sweep", "a.toml", "--out=out", "--json").stdout)["results"]) == 2
+    assert lewis("report", "out").stdout.strip().endswith("report.html")
+    assert "1: roth-erev on types=3" in lewis("replay", "out").stderr
+    assert "no convention" in lewis("replay", "out", "--setting=1", "--figure=run.pdf").stdout
+    done = lewis("evolve", "--types=2", "--starts=20", "--seed=0", "--json", "--figure=phase.png")
+    assert json.loads(done.stdout)["basins"]["signaling system"]["value"] == 1
+    assert (tmp_path / "run.pdf").exists() and (tmp_path / "phase.png").exists()
+
+
+def test_the_quick_paper(lewis, tmp_path):
+    done = lewis("paper", "--quick", "--out=paper")
+    assert "does not hold: With 1 % errors, Roth-Erev as written" in done.stdout
+    assert "holds: With 1 % errors, Roth-Erev with a floor" in done.stdout
+    for name in ("2", "3", "4", "6", "8", "9", "softmax", "decay", "optimism", "others"):
+        assert all((tmp_path / f"paper/figure-{name}.{kind}").exists() for kind in ("png", "pdf"))
+    assert (tmp_path / "paper/index.html").read_text().count('src="data:image/png') == 10
+
+
+def test_figure_6_alone_and_in_full_gives_the_papers_regression(lewis, tmp_path):
+    done = lewis("paper", "--figure=6", "--out=paper")
+    assert "holds: Regression gives 1.24 N^3.09" in done.stdout
+    assert [path.name for path in tmp_path.glob("paper/*.png")] == ["figure-6.png"]
+    rows = list(csv.DictReader((tmp_path / "paper/figure-6.csv").read_text().splitlines()))
+    sizes, means = np.log([[float(row[key]) for row in rows] for key in ("value", "mean_capped")])
+    exponent, intercept = np.polyfit(sizes, means, 1)
+    assert (
+        f"factor {np.exp(intercept):.2f} " in done.stdout
+        and f"exponent {exponent:.3f} " in done.stdout
+    )
+
+
+def test_verdicts():
+    found = [verdict(Interval(1, 0.9, 1.1), *bounds) for bounds in [(0.8, 1.2), (1, 2), (1.2, 2)]]
+    assert found == ["holds", "undecided", "does not hold"]
+
+
+def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path):
+    origin, site = tmp_path / "origin", tmp_path / "site"
+    for name in ("lewis_env", "agents", "lewis_harness"):
+        shutil.copytree(ROOT / name, origin / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, origin)
+    for step in (["init"], ["add", "."], ["commit", "-m", "A copy"]):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *step], cwd=origin, check=True, capture_output=True)
+    pip, offline = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-index", "--no-deps", "--no-build-isolation"],
+    )
+    subprocess.run([*pip, "wheel", *offline, "-w", tmp_path, f"git+{origin.as_uri()}"], check=True)
+    subprocess.run(
+        [*pip, "install", *offline, "--target", site, *tmp_path.glob("*.whl")], check=True
+    )
+    shutil.rmtree(origin)
+    packages = ["lewis_agents", "lewis_env", "lewis_harness"]
+    assert sorted(path.parent.name for path in site.glob("*/py.typed")) == packages
+    assert not (site / "agents").exists()
+    code = f"import sys; sys.path.insert(0, {str(site)!r}); exec(open({str(site / 'bin/lewis')!r}).read())"
+    command = [sys.executable, "-c", code, "compare", "--agent=q-learning", "--seed=0"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "q-learning" in done.stdout and (tmp_path / "lewis-compare.png").exists()
+    assert list(site.glob("lewis_harness/engine/__pycache__/*.nbc")), "the checkout ran instead"
