@@ -15,6 +15,7 @@ from lewis_env.encoding import (
     OrderError,
     checked_render_mode,
     checked_rounds,
+    own_stream,
 )
 from lewis_env.game import Game
 from lewis_env.referee import PairReferee, Record, Referee, WiringReferee
@@ -95,7 +96,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         referee = self._referee
         if seed is not None:
-            referee.use(np.random.default_rng(seed))
+            referee.use(own_stream(seed))
         referee.deal()
         self.agents = agents = referee.cast() if self.rounds == 1 else self.possible_agents[:]
         self.rewards = rewards = dict.fromkeys(agents, 0.0)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from lewis_env import play
 from lewis_env.building import two_player_game
 from lewis_env.checks import Floats, Ints, refusal, whole_number
-from lewis_env.encoding import OrderError
+from lewis_env.encoding import OrderError, own_stream
 from lewis_env.game import Game
 
 MAX_COPIES = 1 << 24
@@ -29,7 +29,7 @@ class BatchedGame:
     ) -> None:
         self.game = two_player_game(game, keywords)
         self.copies = whole_number("copies", copies, 1, MAX_COPIES)
-        self.rng = np.random.default_rng(seed)
+        self.rng = own_stream(seed)
         self.types = self.responses = np.zeros(0, np.int64)
         self._next = "deal"
 

@@ -23,6 +23,11 @@ def checked_render_mode(mode: str | None) -> str | None:
     return None if mode is None else one_of("render_mode", mode, RENDER_MODES)
 
 
+def own_stream(seed: int | np.random.Generator | None) -> np.random.Generator:
+    """Callers often give their agents, or a space, the same seed: those must not draw the types."""
+    return np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+
+
 class Encoding:
     """Symbols as observations: `np.int64`, or one-hot `float32` vectors."""
 

@@ -112,7 +112,9 @@ class Game:
         """The mean of the two players' payoffs: what the success rate is taken on."""
         if self.standard_payoffs:
             return self.sender_payoffs
-        return (self.sender_payoffs + self.receiver_payoffs) / 2
+        mean = (self.sender_payoffs + self.receiver_payoffs) / 2
+        mean.flags.writeable = False
+        return mean
 
     @cached_property
     def chance(self) -> play.Chance:

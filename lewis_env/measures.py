@@ -3,6 +3,7 @@
 Leading axes are batches: stacks of policies give an array of results.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -107,15 +108,22 @@ def expected_value(
         sender = as_heard(game, sender)
         receiver = through_errors(receiver, game.response_error, -1)
     worth = receiver if game.standard_payoffs else receiver @ payoffs.T
-    return np.einsum("t,...tm,...mt->...", game.prior, sender, worth)
+    terms = np.multiply(sender, worth.swapaxes(-1, -2), order="C")
+    return _weighted_total(terms, game.prior)
 
 
 def information(prior: Floats, messages: Floats) -> Any:
     """I(type; message) in bits, from `messages[..., type, message]`."""
-    joint = prior[:, None] * messages
+    joint = np.multiply(prior[:, None], messages, order="C")
     marginal = joint.sum(axis=-2, keepdims=True)
     ratio = np.divide(messages, marginal, out=np.ones_like(joint), where=joint > 1e-300)
-    return np.maximum((joint * np.log2(ratio)).sum(axis=(-2, -1)), 0)
+    return np.maximum(_weighted_total(messages * np.log2(ratio), prior), 0)
+
+
+def _weighted_total(terms: Floats, prior: Floats) -> Any:
+    """Σ prior[t]·terms[..., t, m]. Unlike einsum, it rounds alike in a batch of any size."""
+    flat = terms.reshape(*terms.shape[:-2], math.prod(terms.shape[-2:]))
+    return np.multiply(flat, prior.repeat(terms.shape[-1]), order="C").sum(axis=-1)
 
 
 def as_heard(game: Game, sender: Floats) -> Floats:

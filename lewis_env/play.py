@@ -65,7 +65,7 @@ def draw(table: Lottery, u: Any) -> Any:
 
 def error_shift(passage: Link, u: Any) -> Any:
     """How far an error moves a symbol: 0, or with chance `rate` any other distance alike."""
-    return (u < passage.rate) * (1 + np.int64(np.minimum(u * passage.gain, passage.symbols - 2)))
+    return (u < passage.rate) * (1 + np.int64(np.fmin(u * passage.gain, passage.symbols - 2)))
 
 
 def shifted(intended: Any, shift: Any, symbols: int) -> Any:

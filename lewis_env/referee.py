@@ -46,8 +46,7 @@ class Referee:
         self._block = 8
 
     def use(self, rng: np.random.Generator) -> None:
-        if rng is not self._rng:
-            self._rng, self._ahead, self._block = rng, [], 8
+        self._rng, self._ahead, self._block = rng, [], 8
 
     def deal(self) -> None:
         raise NotImplementedError

@@ -39,6 +39,8 @@ def make_learner(learner: Any, /, **parameters: Any) -> Any:
     if isinstance(learner, str):
         name, keys = split_spec(learner)
         learner, given = _load(name), keys + given
+    if isinstance(learner, type) and hasattr(learner, "policy_aliases"):
+        learner = type(_load("ppo"))(learner)  # a Stable-Baselines3 class gets the same adapter
     if isinstance(learner, type) and hasattr(learner, "with_parameters"):
         return learner(**known_keys(f"{name}: key", given, inspect.signature(learner).parameters))
     if hasattr(learner, "with_parameters"):

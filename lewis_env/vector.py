@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from lewis_env.batch import MAX_COPIES, BatchedGame, checked_actions
 from lewis_env.building import two_player_game
 from lewis_env.checks import Floats, Ints, one_of, refusal, whole_number
-from lewis_env.encoding import Encoding, OrderError, checked_rounds
+from lewis_env.encoding import Encoding, OrderError, checked_rounds, own_stream
 from lewis_env.game import Game
 from lewis_env.partners import Partner
 
@@ -59,6 +59,7 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
         self._observed = self._seen if self.sends else self._heard
         self._games_left = np.zeros(count, np.int64)
         self._started = False
+        self._source: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -70,7 +71,9 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
             if np.shape(mask) != (self.num_envs,) or np.asarray(mask).dtype != bool:
                 raise refusal("reset_mask", f"{self.num_envs} booleans", mask)
         super().reset(seed=seed)
-        self._batch.rng = self.np_random
+        if self._source is not self.np_random:
+            self._source = self.np_random
+            self._batch.rng = own_stream(self._source)
         if mask is None:
             self._partner.reset(seed, self.np_random, first=not self._started)
         self._started = True

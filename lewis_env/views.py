@@ -14,6 +14,7 @@ from lewis_env.encoding import (
     OrderError,
     checked_render_mode,
     checked_rounds,
+    own_stream,
 )
 from lewis_env.game import Game
 from lewis_env.partners import Partner
@@ -58,12 +59,15 @@ class RoleEnv(gymnasium.Env[Any, Any]):
         self._referee = PairReferee(game)
         self._games_left = 0
         self._started = False
+        self._source: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._referee.use(self.np_random)
+        if self._source is not self.np_random:
+            self._source = self.np_random
+            self._referee.use(own_stream(self._source))
         self._partner.reset(seed, self.np_random, first=not self._started)
         # A learning sender that has acted is owed its reward, so its game stays on the table.
         if not (self._games_left and seed is None and self._partner.learns and not self.sends):

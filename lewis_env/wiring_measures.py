@@ -15,6 +15,8 @@ from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.wiring import Wiring
 
 Policies = Sequence[Floats]
+Factor = tuple[Floats, list[int]]  # a tensor, and a label for each axis after the batch's
+_TYPE = -1  # the type's label; a speaker's signal has its seat's number
 CHUNK = 1 << 21  # entries of policies gathered at a time
 
 
@@ -39,29 +41,29 @@ def expected_value(wiring: Wiring, policies: Policies, payoffs: Floats, errors: 
     if wiring.is_pair:
         values = _by_cast(wiring, policies, payoffs, errors)
         return values[..., 0] if len(wiring.casts) == 1 else values.mean(axis=-1)
-    operands = _signal_tensors(wiring, policies, errors)
+    factors = _signal_factors(wiring, policies, errors)
     for index in wiring.receivers:
         seat = wiring.seats[index]
         table = wiring.payoff_tables(index)[0] if wiring.game.standard_payoffs else payoffs
         made = measures.through_errors(
             policies[index][..., 0, :, :], wiring.game.response_error * errors, -1
         )
-        operands += [_by_speaker(wiring, index, made @ table.T, errors), [..., *seat.hears, _TYPE]]
-    operands += [wiring.game.prior, [_TYPE], [...]]
-    return np.einsum(*operands, optimize="greedy")
+        factors[index] = _by_speaker(wiring, index, made @ table.T, errors), [*seat.hears, _TYPE]
+    ordered = [factors[index] for index in sorted(factors)]
+    return _contract([(wiring.game.prior, [_TYPE]), *ordered], [])
 
 
 def mutual_information(wiring: Wiring, policies: Policies) -> Any:
     """The bits on the type in what a receiver hears, without errors; the mean over receivers."""
     prior = wiring.game.prior
     if wiring.is_pair:
-        return measures.information(prior, policies[0])[..., wiring.casts[:, 0]].mean(axis=-1)
-    operands, bits = _signal_tensors(wiring, policies, errors=False), []
+        return measures.information(prior, policies[0]).take(wiring.casts[:, 0], -1).mean(axis=-1)
+    factors, bits = list(_signal_factors(wiring, policies, errors=False).values()), []
     for seat in (wiring.seats[index] for index in wiring.receivers):
-        heard = np.einsum(*operands, [..., _TYPE, *seat.hears], optimize="greedy")
+        heard = _contract(factors, [_TYPE, *seat.hears])
         shape = (*heard.shape[: -len(seat.hears)], seat.observations)
         bits.append(measures.information(prior, heard.reshape(shape)))
-    return np.mean(bits, axis=0)
+    return sum(bits) / len(bits)
 
 
 def random_play(wiring: Wiring) -> float:
@@ -113,9 +115,6 @@ def dialects(wiring: Wiring, policies: Policies) -> Dialects:
     return Dialects(regions, conventions)
 
 
-_TYPE = 40  # einsum's label for the type; a speaker's signal has its seat's number
-
-
 def _by_cast(wiring: Wiring, policies: Policies, payoffs: Floats, errors: bool) -> Floats:
     senders, receivers = policies
     if wiring.members == 1:
@@ -132,15 +131,36 @@ def _by_cast(wiring: Wiring, policies: Policies, payoffs: Floats, errors: bool) 
     return np.concatenate(parts, axis=-1)
 
 
-def _signal_tensors(wiring: Wiring, policies: Policies, errors: bool) -> list[Any]:
-    """Operands of einsum: each speaker's chance of a signal, given the type or others' signals."""
-    operands: list[Any] = []
+def _signal_factors(wiring: Wiring, policies: Policies, errors: bool) -> dict[int, Factor]:
+    """Each speaker's chance of a signal, given the type or others' signals."""
+    factors = {}
     for index, seat in enumerate(wiring.seats):
         if seat.role != "receiver":
             tensor = _by_speaker(wiring, index, policies[index][..., 0, :, :], errors)
             tensor = tensor if seat.hears else tensor.take(seat.feature, axis=-2)
-            operands += [tensor, [..., *(seat.hears or [_TYPE]), index]]
-    return operands
+            factors[index] = tensor, [*(seat.hears or [_TYPE]), index]
+    return factors
+
+
+def _contract(factors: list[Factor], kept: list[int]) -> Floats:
+    """Multiply the factors and sum over the labels not kept, in one order for any batch size."""
+
+    def aligned(tensor: Floats, own: list[int], labels: list[int]) -> Floats:
+        places = [labels.index(label) - len(labels) for label in own]
+        padded = tensor.reshape(tensor.shape + (1,) * (len(labels) - len(own)))
+        return np.moveaxis(padded, range(-len(labels), len(own) - len(labels)), places)
+
+    product, labels = np.ones(()), list[int]()
+    for position, (tensor, own) in enumerate(factors):
+        joint = list(dict.fromkeys(labels + own))
+        product = np.multiply(
+            aligned(product, labels, joint), aligned(tensor, own, joint), order="C"
+        )
+        needed = {*kept, *(label for _, later in factors[position + 1 :] for label in later)}
+        labels = [label for label in joint if label in needed]
+        done = tuple(axis - len(joint) for axis, label in enumerate(joint) if label not in needed)
+        product = product.sum(axis=done)
+    return aligned(product, labels, kept)
 
 
 def _by_speaker(wiring: Wiring, seat: int, rows: Floats, errors: bool) -> Floats:

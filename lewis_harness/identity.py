@@ -27,7 +27,7 @@ def learners_digest(learners: list[Any], classes: dict[type, str]) -> str:
             if type(learner) not in classes:
                 classes[type(learner)] = fingerprint(type(learner))
             learner = classes[type(learner)], *learner.parameters().items()
-        parts.append(learner)
+        parts.append(fingerprint(learner))
     return fingerprint(*parts)
 
 

@@ -19,12 +19,13 @@ from lewis_env.wiring import Wiring
 from lewis_harness.engine import conduct
 from lewis_harness.engine.conduct import Outcomes, Plan
 from lewis_harness.engine.env_world import env_world
-from lewis_harness.engine.pair_world import pair_world
+from lewis_harness.engine.pair_world import MOST_LANES, pair_world
 from lewis_harness.engine.wiring_watcher import policy_starts
 from lewis_harness.engine.wiring_world import wiring_world
 from lewis_harness.setting import Setting
 
 SECONDS = 0.25  # a piece ends with the first run that finishes later than this
+FIRST_BUDGET = 1 << 18  # games, from which the speed is told
 POLICY_ENTRIES = 1 << 19  # or when its policies fill the processor's cache
 Columns = dict[str, np.ndarray]
 _CRITERIA = {
@@ -53,27 +54,37 @@ class Piece(NamedTuple):
     failure: Failure | None = None
 
 
-def play_piece(setting: Setting, start: int, stop: int, halt: Ints | None = None) -> Piece:
+def play_piece(
+    setting: Setting, start: int, stop: int, halt: Ints | None = None, lanes: int = MOST_LANES
+) -> Piece:
     """Play the runs from `start` toward `stop`, for a short time or until `halt[0]` is set."""
-    failure = None
-    with playing(setting, stop - start, halt) as (outcomes, advance):
-        began = time.perf_counter()
-        budget = 1 if setting.engine == "env" else 1 + 4_000_000 // setting.wiring.game.types
+    failure, compiled = None, setting.engine == "compiled"
+    with playing(setting, stop - start, halt, lanes=lanes) as (outcomes, advance):
+        began, seconds, budget = time.perf_counter(), 0.0, FIRST_BUDGET if compiled else 1
         try:
-            while outcomes.finished[0] < len(outcomes.games) and not (halt is not None and halt[0]):
+            while outcomes.finished[0] < len(outcomes.games) and seconds < SECONDS:
                 advance(start, budget)
-                if time.perf_counter() - began > SECONDS:
+                seconds = time.perf_counter() - began
+                if halt is not None and halt[0]:
                     break
+                if compiled:
+                    played = outcomes.played[: outcomes.finished[0]].sum()
+                    budget = 1 + int(played * (1.2 * SECONDS / seconds - 1))
         except Exception as error:
+            if compiled and lanes > 1:  # alone, the run that raises shows itself
+                return play_piece(setting, start, stop, halt, lanes=1)
             failure = Failure(start + outcomes.finished.item(), error, traceback.format_exc())
-        seconds = time.perf_counter() - began
     count = outcomes.finished.item()
     return Piece(start, start + count, _measure(setting, outcomes, count), seconds, failure)
 
 
 @contextmanager
 def playing(
-    setting: Setting, runs: int, halt: Ints | None = None, checkpoints: Ints | None = None
+    setting: Setting,
+    runs: int,
+    halt: Ints | None = None,
+    checkpoints: Ints | None = None,
+    lanes: int = 1,
 ) -> Iterator[tuple[Outcomes, Callable[[int, int], None]]]:
     """Room for the outcomes of up to `runs` runs, and `play_runs` bound to the setting's world."""
     plan = _plan(setting, halt)
@@ -85,7 +96,7 @@ def playing(
             yield outcomes, partial(conduct.play_runs, world)
         return
     if isinstance(game, Game) and not greedy:
-        handle = Handle(pair_world(game, learners, plan, outcomes))
+        handle = Handle(pair_world(game, learners, plan, outcomes, lanes))
     else:
         record, _kept_alive = wiring_world(setting.wiring, learners, plan, outcomes, greedy)
         handle = Handle(record)
@@ -112,7 +123,7 @@ def _plan(setting: Setting, halt: Ints | None) -> Plan:
         (theta or 0.0) + measures.MARGIN,
         options.relabel,
         np.array(options.checkpoints, np.int64),
-        np.zeros(options.window if options.criterion == "window" else 1),
+        options.window if options.criterion == "window" else 1,
         np.zeros(1, np.int64) if halt is None else halt,
     )
 

@@ -40,14 +40,15 @@ def lineup(agent: Any = None, label: str | None = None, **by_role: Any) -> Lineu
         raise InputError("agent is missing: give one for both roles, or a sender and a receiver")
     if given["relay"] is None:
         given["relay"] = given["sender"]
-    made = {key: make_learner(each) for key, each in {id(g): g for g in given.values()}.items()}
+    keys = {role: each if isinstance(each, str) else id(each) for role, each in given.items()}
+    made = {key: make_learner(each) for key, each in {keys[r]: given[r] for r in given}.items()}
     names = {role: _name(each) for role, each in given.items()}
     shown = dict(names)
     if by_role.get("relay") is None:
         del shown["relay"]
     return Lineup(
         label or " → ".join(shown.values() if len(set(shown.values())) > 1 else [shown["sender"]]),
-        {role: for_role(made[id(each)], role) for role, each in given.items()},
+        {role: for_role(made[keys[role]], role) for role in given},
         names if all(isinstance(each, str) for each in given.values()) else None,
     )
 

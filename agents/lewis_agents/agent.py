@@ -80,12 +80,12 @@ class RuleAgent:
         self.changed = self._learn(observation, action, reward)
 
     def policy(self) -> Floats:
-        return self.weights() / self._table.totals[:, None]
+        return self.rows().copy()
 
-    def weights(self) -> Floats:
-        """The policy before its rows are normalised, without a copy. Do not write to it."""
+    def rows(self) -> Floats:
+        """The policy without a copy. Do not write to it."""
         self._freshen_all()
-        return self._table.weights
+        return self._rows
 
     @property
     def state(self) -> Any:
@@ -106,7 +106,8 @@ class RuleAgent:
         """Make the table and the functions over it. `seed` serves a rule in plain Python."""
         low, high = self.rule.payoff_range
         self._low, self._high = max(low, -1e100), min(high, 1e100)
-        self._table, _ = new_table(self.rule, self._observations, self._actions)
+        self._table = new_table(self.rule, self._observations, self._actions)
+        self._rows = self._table.shares[:, : self._actions]
         self._handle = handle = Handle(self._table)
         needed = [function for function in _ARGUMENTS if self.rule.watches or function != _watch]
         try:
@@ -114,7 +115,8 @@ class RuleAgent:
             bound = [partial(compiled, handle.address) for compiled in kernels]
             self.compiled = True
         except CompileError:
-            self._table = self._table._replace(rng=np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            self._table = self._table._replace(rng=rng, draws=rng)
             bound = [partial(function, self._table) for function in needed]
             self.compiled = False
         self._act, self._learn, self._freshen_all, self._begin, *self._watch = bound

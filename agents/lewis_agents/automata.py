@@ -30,10 +30,8 @@ class LearningAutomaton(Rule):
         if (loss == 0) & ((gain == 0) | (move.probability == 1)) or len(row) == 1:
             return NOTHING
         kept, spread = max(1 - gain - loss, 0.0), loss / (len(row) - 1)
-        taken = flush(kept * row[move.action] + gain)
         for action in range(len(row)):
-            row[action] = flush(kept * row[action] + spread)
-        row[move.action] = taken
+            row[action] = flush(kept * row[action] + (gain if action == move.action else spread))
         return ROW
 
     @property

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from lewis_agents.rows import boltzmann, epsilon_greedy, flush, highest, occurrences
+from lewis_agents.native.lanes import highest
+from lewis_agents.rows import boltzmann, epsilon_greedy, flush, occurrences
 from lewis_agents.rule import ALL, ROW, Move, Rule, parameter
 from lewis_env.checks import Floats
 

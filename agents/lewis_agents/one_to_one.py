@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lewis_agents.native.compiler import out_of_line
+from lewis_agents.native.marks import out_of_line
 from lewis_agents.native.sampling import shuffle
 from lewis_agents.pair import Pair
 from lewis_agents.rule import ALL, NOTHING, Move, Rule, parameter

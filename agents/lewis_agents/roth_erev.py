@@ -30,15 +30,18 @@ class RothErev(_Urn):
 
     def update(self, q: Floats, move: Move) -> int:
         row = q[move.observation]
-        # Reinforcing the only action with weight, or adding nothing, moves no probability.
-        unmoved = (move.payoff == 0) | ((move.probability == 1) & (row[move.action] > 0))
+        # Reinforcing the only action with weight moves no probability.
+        alone = (move.probability == 1) & (row[move.action] > 0) & (move.payoff > 0)
         if self.discount == 1 and self.floor == 0:
             row[move.action] += move.payoff
-            return NOTHING if unmoved else ROW
+            return NOTHING if alone | (move.payoff == 0) else ROW
+        moved = False
         for action in range(len(row)):
-            row[action] = max(flush(self.discount * row[action]), self.floor)
-        row[move.action] += move.payoff
-        return NOTHING if unmoved & (move.payoff > 0) & (self.floor == 0) else ROW
+            kept = max(flush(self.discount * row[action]), self.floor)
+            new = kept + (move.payoff if action == move.action else 0.0)  # Eq. 3
+            moved |= new != row[action]
+            row[action] = new
+        return NOTHING if (not moved) | (alone & (self.floor == 0)) else ROW
 
     @property
     def win_stay_patience(self) -> float:

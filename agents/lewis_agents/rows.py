@@ -3,6 +3,7 @@
 import math
 import sys
 
+from lewis_agents.native.lanes import as_row, highest
 from lewis_env.checks import Floats
 
 TINY = sys.float_info.min
@@ -11,13 +12,6 @@ TINY = sys.float_info.min
 def flush(value: float) -> float:
     """Underflow, defined: a magnitude below the smallest normal double is zero."""
     return 0.0 if abs(value) < TINY else value
-
-
-def highest(values: Floats) -> float:
-    best = -math.inf
-    for index in range(len(values)):
-        best = values[index] if values[index] > best else best
-    return best
 
 
 def occurrences(values: Floats, value: float) -> int:
@@ -29,7 +23,7 @@ def occurrences(values: Floats, value: float) -> int:
 
 def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
     """Weights for a uniform draw with chance ε, and else a draw among the highest values."""
-    best = highest(values)
+    best = highest(as_row(values))
     explore = 0.0 if epsilon == 0 else epsilon * occurrences(values, best) / len(values)
     for action in range(len(values)):
         out[action] = explore + (1 - epsilon if values[action] == best else 0.0)
@@ -38,7 +32,7 @@ def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
 
 def boltzmann(values: Floats, temperature: float, out: Floats) -> Floats:
     """Weights exp(value / τ), Eq. 4, taken relative to the highest so that none overflows."""
-    best = highest(values)
+    best = highest(as_row(values))
     last, weight = best, 1.0
     for action in range(len(values)):
         value = values[action]

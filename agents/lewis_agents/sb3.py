@@ -27,7 +27,7 @@ class SB3:
     """An unmodified algorithm class with the Stable-Baselines3 interface, as a `Learner`.
 
     Args:
-        algorithm: The class, or its name in `stable_baselines3`.
+        algorithm: The class, or "PPO", "A2C" or "DQN".
         settings: Keywords for it, and three for the adapter. `policy` names the policy class.
             `n_envs` is the games in a batch; with a partner that cannot wait for a batch, the
             same games are played one at a time between updates. `schedule_games` is what
@@ -56,7 +56,7 @@ class SB3:
         self.require()
         if not isinstance(self.algorithm, str):
             return self.algorithm
-        name = one_of("algorithm", self.algorithm, ("PPO", "A2C", "DQN"))
+        name = one_of("algorithm, unless it is a class,", self.algorithm, ("PPO", "A2C", "DQN"))
         return getattr(import_module("stable_baselines3"), name)
 
     @property
@@ -84,7 +84,8 @@ class SB3:
             raise refusal("batch_size", f"a divisor of n_envs, {self.batch_size}", batch_size)
         from lewis_agents.sb3_agent import ModelAgent
 
-        settings = OWN_KEYS | self.settings | {"n_envs": self.batch_size}
+        default = {"policy": next(iter(algorithm.policy_aliases), "MlpPolicy")}
+        settings = OWN_KEYS | default | self.settings | {"n_envs": self.batch_size}
         return ModelAgent(algorithm, settings, observation_space, action_space, rng, batch_size)
 
 

@@ -1,14 +1,15 @@
 """A rule's state with its rows of probabilities kept ready. Agents and the engine both use it."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.compiler import out_of_line
-from lewis_agents.native.sampling import LANES, Stream, pick
+from lewis_agents.native.lanes import as_row, normalise, padded, pick, sums_width
+from lewis_agents.native.marks import out_of_line
+from lewis_agents.native.records import aligned_bytes
+from lewis_agents.native.sampling import Stream
 from lewis_agents.rows import TINY
 from lewis_agents.rule import ALL, NOTHING, ROW, Move, Rule
 from lewis_env.checks import Floats, InputError, Ints, refusal
@@ -17,64 +18,66 @@ BAD_ROW = "a rule's probabilities() must return one finite number, not negative,
 
 
 class Table(NamedTuple):
-    """`weights[row] * scale[row]` are a row's probabilities, as of the epoch in `stamps[row]`.
+    """`shares[row]` are a row's probabilities, as of the epoch in `stamps[row]`.
 
-    An update of all rows only starts a new epoch: a row is worked out again when it is needed.
+    An update lowers one stamp or starts a new epoch: a row is worked out again when it is needed.
+    Rows of `shares`, and of their running `sums`, are padded to whole vectors.
     """
 
     rule: Any
+    randomizes: bool
     state: Any
-    rng: Any
+    rng: Any  # for the rule
+    draws: Any  # for choosing actions
     epoch: Ints
     stamps: Ints
-    totals: Floats
-    scale: Floats
-    weights: Floats
+    out: Floats  # one entry for each action
+    shares: Floats
     sums: Floats
-    block: NDArray[np.uint64]  # the memory of all the arrays above; the stream's key is first
+    block: NDArray[np.uint64]  # the memory of all the arrays above; the streams' keys are first
 
     def restart(self, blank: NDArray[np.uint64], key: Any) -> None:
         block = self.block
         for index in range(len(block)):
             block[index] = blank[index]
-        block[0] = key
+        block[0], block[1] = key, ~key
         self.rule.randomize(self.state, self.rng)
+        if self.stamps[0] != self.epoch[0]:
+            for row in range(len(self.stamps)):
+                refresh_row(self, row)
+            for index in range(0 if self.randomizes else len(block)):
+                blank[index] = block[index]  # so that later runs start with their rows ready
 
     def act(self, observation: int) -> int:
+        return self.choose(observation, self.draws.random())
+
+    def choose(self, observation: int, u: float) -> int:
         self.freshen(observation)
-        limit = self.rng.random() * self.totals[observation]
-        return pick(self.sums[observation], limit)
+        return pick(self.sums[observation], self.shares.shape[1], u)
 
     def learn(self, observation: int, action: int, payoff: float) -> int:
         """Update after `act`, and return what changed."""
-        probability = self.weights[observation, action] / self.totals[observation]
-        move = Move(observation, action, payoff, probability, self.rng)
-        changed = _as_change(self.rule.update(self.state, move))
-        if changed == ROW:
-            self.refresh(observation)
-        elif changed != NOTHING:
-            self.epoch[0] += 1
-            return ALL
-        return changed
+        move = Move(observation, action, payoff, self.shares[observation, action], self.rng)
+        return self.outdate(observation, self.rule.update(self.state, move))
 
     def watch(self, observation: int, true_type: int, signal: int, response: int) -> int:
-        changed = _as_change(self.rule.reveal(self.state, true_type, signal, response))
-        if changed == NOTHING:
-            return NOTHING
-        if changed == ROW:
-            refresh_row(self, observation)
-            return ROW
-        self.epoch[0] += 1
-        return ALL
+        return self.outdate(observation, self.rule.reveal(self.state, true_type, signal, response))
+
+    def outdate(self, row: int, answer: Any) -> int:
+        changed = ALL if answer is None else int(answer)
+        if (changed != NOTHING) & (changed != ROW):
+            self.epoch[0] += 1
+            return ALL
+        self.stamps[row] -= changed
+        return changed
 
     def export(self, flat: Floats, start: int, labels: Ints) -> int:
-        """Write the policy from `start` on, its actions renamed by `labels` if there are any."""
-        rows, actions = self.weights.shape
-        for row in range(rows):
+        """Write the policy from `start` on, its actions renamed by `labels`."""
+        actions = len(self.out)
+        for row in range(len(self.stamps)):
             self.freshen(row)
             for action in range(actions):
-                column = labels[action] if len(labels) else action
-                flat[start + column] = self.weights[row, action] * self.scale[row]
+                flat[start + labels[action]] = self.shares[row, action]
             start += actions
         return start
 
@@ -82,74 +85,75 @@ class Table(NamedTuple):
         if self.stamps[row] != self.epoch[0]:
             refresh_row(self, row)
 
-    def refresh(self, row: int) -> None:
-        weights, sums = self.weights[row], self.sums[row]
-        given = self.rule.probabilities(self.state, row, weights)
-        if len(given) != len(weights):
+    def row(self, row: int) -> Floats:
+        return self.shares[row, : len(self.out)]
+
+    def weigh(self, row: int) -> None:
+        """The first half of a refresh. Weights that were just written to `out` are slow to read."""
+        weights = as_row(self.rule.probabilities(self.state, row, self.out))
+        if len(weights) != len(self.out):
             raise InputError(BAD_ROW)
-        total = lowest = 0.0
-        for action in range(len(weights)):
-            weight = given[action]
-            total += weight
-            lowest = min(lowest, weight)
-            weights[action], sums[action] = weight, total
-        if not (lowest >= 0 and 4 * TINY <= total < math.inf):
-            total = _rescue(weights, sums, lowest, total)
-        self.totals[row], self.scale[row], self.stamps[row] = total, 1 / total, self.epoch[0]
+        if weights.ctypes.data != self.out.ctypes.data:
+            self.store(row, weights)
+
+    def settle(self, row: int) -> None:
+        if self.stamps[row] != self.epoch[0]:
+            self.store(row, self.out)
+
+    def store(self, row: int, weights: Floats) -> None:
+        total = normalise(weights, self.shares[row], self.sums[row])
+        if not (total >= TINY) & (total <= 1e300):
+            _make_uniform(self, row, total)
+        self.stamps[row] = self.epoch[0]
 
 
 @out_of_line
 def refresh_row(table: Table, row: int) -> None:
-    table.refresh(row)
+    table.weigh(row)
+    table.settle(row)
 
 
 @out_of_line
-def _rescue(weights: Floats, sums: Floats, lowest: float, total: float) -> float:
-    """Scale up weights so small that a draw would lose digits. If all are 0, all are alike."""
-    if not (lowest >= 0 and total < math.inf):
+def _make_uniform(table: Table, row: int, total: float) -> None:
+    if not total < TINY:
         raise InputError(BAD_ROW)
-    running = 0.0
-    for action in range(len(weights)):
-        weights[action] = weights[action] / total if total > 0 else 1.0
-        running += weights[action]
-        sums[action] = running
-    return running
+    out = table.out
+    for action in range(len(out)):
+        out[action] = 1.0
+    normalise(out, table.shares[row], table.sums[row])
 
 
-def _as_change(answer: Any) -> int:
-    return ALL if answer is None else int(answer)
-
-
-def new_table(rule: Rule, observations: int, actions: int, members: int = 1) -> tuple[Table, Any]:
-    """A blank table, and memory `[member, word]` of which it takes up the first row."""
+def new_table(rule: Rule, observations: int, actions: int) -> Table:
     state = rule.start(observations, actions)
     parts = state if isinstance(state, tuple) else (state,)
     if not all(isinstance(part, np.ndarray) and part.dtype.kind in "biuf" for part in parts):
         name = f"the result of {type(rule).__name__}.start()"
         raise refusal(name, "a NumPy array of numbers, or a tuple of them", state)
-    sums = np.full((observations, -(-actions // LANES) * LANES), np.inf)
-    rows = np.zeros(observations, np.int64), np.ones(observations), np.ones(observations)
-    weights = np.zeros((observations, actions))
-    arrays = [np.zeros(1, np.uint64), np.ones(1, np.int64), *rows, weights, *parts, sums]
+    keys, counters = (
+        np.zeros((2, 1), np.uint64),
+        [np.ones(1, np.int64), np.zeros(observations, np.int64)],
+    )
+    arrays = [
+        keys,
+        *counters,
+        *parts,
+        np.zeros(actions),
+        np.zeros((observations, padded(actions))),
+        np.full((observations, sums_width(actions)), np.inf),
+    ]
     offsets = [0]
     for array in arrays:
-        offsets.append(offsets[-1] + -(-array.nbytes // 8))
-    # Rows of sums start on a cache line.
-    offsets[-2] += -offsets[-2] % LANES
-    memory = _aligned(members, offsets[-2] + sums.size)
-    key, epoch, stamps, totals, scale, weights, *copies, sums = _placed(memory[0], arrays, offsets)
+        end = offsets[-1] + -(-array.nbytes // 8)
+        offsets.append(end if len(offsets) < 3 else padded(end))  # rows start on a cache line
+    block = aligned_bytes(8 * offsets[-1]).view(np.uint64)
+    keys, epoch, stamps, *copies, out, shares, sums = _placed(block, arrays, offsets)
     if not isinstance(state, tuple):
         state = copies[0]
     else:
         state = state._make(copies) if hasattr(state, "_make") else tuple(copies)
-    table = Table(rule, state, Stream(key), epoch, stamps, totals, scale, weights, sums, memory[0])
-    return table, memory
-
-
-def _aligned(members: int, words: int) -> NDArray[np.uint64]:
-    spare = np.zeros(members * words + LANES, np.uint64)
-    start = -(spare.ctypes.data // 8) % LANES
-    return spare[start : start + members * words].reshape(members, words)
+    streams = Stream(keys[0]), Stream(keys[1])
+    randomizes = type(rule).randomize is not Rule.randomize
+    return Table(rule, randomizes, state, *streams, epoch, stamps, out, shares, sums, block)
 
 
 def _placed(block: Any, arrays: list[Any], offsets: list[int]) -> Iterator[Any]:

@@ -1,7 +1,6 @@
 """The commands that list, predict, and read saved results."""
 
 import inspect
-import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ import typer
 from lewis_env.building import two_player_game
 from lewis_env.checks import InputError, whole_number
 from lewis_env.protocol import for_role
-from lewis_env.specs import canonical_spec, make_learner, registered
+from lewis_env.specs import make_learner, registered
 from lewis_harness.cli import arguments
 from lewis_harness.cli.arguments import Json, Keyword, print_json, taking
 from lewis_harness.cli.playing import Figure, Given, show
@@ -28,9 +27,11 @@ def agents(as_json: Json = False) -> None:
     if as_json:
         return print_json(listed)
     for about in listed:
-        print(canonical_spec(about["name"], **about["parameters"]) + " †" * about["uses_reveal"])
-        text = f"{about['summary']} Source: {about['source']}.".strip()
-        print(textwrap.indent(textwrap.fill(text, 92), "    "))
+        keys = ",".join(f"{key}={value}" for key, value in about["parameters"].items())
+        print(f"{about['name']}:{keys}".removesuffix(":") + " †" * about["uses_reveal"])
+        print(
+            f"    {about['summary']}\n" * bool(about["summary"]) + f"    Source: {about['source']}"
+        )
     print("\n† sees the whole game after it ends.")
 
 

@@ -1,7 +1,8 @@
 """When a run has reached a convention, and when it ends: one loop for every engine.
 
-A *world* has a `plan`, an `outcomes` record, and the methods `begin(run)`, `play(game)` (which
-returns the payoff), `passed()` and `photograph(policies)`.
+A *world* plays one run in each of its *lanes*. It has a `plan`, `outcomes` and `clocks`, and the
+methods `begin(lane, run)`, `play(lanes)` (one game in each), `payoff(lane)`, `passed(lane)` and
+`photograph(lane, policies)`.
 """
 
 from typing import Any, NamedTuple
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lewis_agents.native.marks import out_of_line
 from lewis_agents.native.sampling import mix, uniform
-from lewis_env import play
 from lewis_env.checks import Floats, Ints
 
 NO_CRITERION, POLICIES, WINDOW, CUMULATIVE = range(4)
@@ -25,7 +26,7 @@ class Plan(NamedTuple):
     bar: float  # the threshold plus the margin
     relabel: bool
     checkpoints: Ints
-    recent: Floats  # the window's payoffs
+    window: int
     stop: Ints  # set to 1 by another thread to end the work
 
     def key(self, run: int) -> Any:
@@ -43,67 +44,106 @@ class Outcomes(NamedTuple):
     finished: Ints  # how many rows are complete
 
 
+class Clocks(NamedTuple):
+    """How far each lane's run is. These are arrays in compiled code, and else lists."""
+
+    order: Any  # the lanes, those in use first
+    row: Any
+    game: Any
+    pause: Any  # the game after which it is photographed next
+    taken: Any  # photographs
+    reached: Any  # the game that brought a convention, or 0
+    held: Any
+    total: Any  # of the payoffs that the criterion counts
+    recent: Any  # the window's payoffs, lane after lane
+
+
+def new_clocks(lanes: int, plan: Plan) -> Clocks:
+    order, row, game, pause, taken, reached, held = np.tile(np.arange(lanes), (7, 1))
+    totals, recent = np.zeros(lanes), np.zeros(lanes * plan.window)
+    return Clocks(order, row, game, pause, taken, reached, held, totals, recent)
+
+
 def play_runs(world: Any, first: int, budget: int) -> None:
-    """Fill further rows with the runs `first + row`, until `budget` games have been played."""
-    outcomes = world.outcomes
-    for row in range(outcomes.finished[0], len(outcomes.games)):
-        world.begin(first + row)
-        if not conduct(world, row):
-            return
-        outcomes.finished[0] = row + 1
-        budget -= outcomes.played[row]
-        if budget <= 0:
-            return
-
-
-def conduct(world: Any, row: int) -> bool:
-    """Play one run. Returns False if it was stopped."""
-    plan, outcomes = world.plan, world.outcomes
-    criterion, checkpoints, recent, stop = plan.criterion, plan.checkpoints, plan.recent, plan.stop
-    game = reached = held = taken = 0
-    total, end = 0.0, plan.max_games
-    pause = checkpoints[0] if len(checkpoints) else end
+    """Fill further rows with the runs `first + row`. None starts after `budget` games."""
+    plan, outcomes, clocks = world.plan, world.outcomes, world.clocks
+    order, games, pauses, reached = clocks.order, clocks.game, clocks.pause, clocks.reached
+    row, used, by_policies, stop = (
+        int(outcomes.finished[0]),
+        0,
+        plan.criterion == POLICIES,
+        plan.stop,
+    )
     while True:
-        while game < pause:
-            payoff = world.play(game)
-            game += 1
-            if criterion == POLICIES:
-                above = world.passed()
-            elif criterion == WINDOW:
-                slot = game % len(recent)
-                total += payoff - (recent[slot] if game > len(recent) else 0.0)
-                recent[slot] = payoff
-                above = game >= len(recent) and total > plan.bar * len(recent)
-            else:
-                total += payoff
-                above = criterion == CUMULATIVE and game == end and total > plan.bar * game
-            if above and reached:
-                held += game <= reached + plan.hold
+        if not used:
+            outcomes.finished[0] = row
+        while used < len(order) and row < len(outcomes.games) and budget > 0:
+            _begin(world, order[used], first + row, row)
+            used, row = used + 1, row + 1
+        if not used or stop[0]:
+            return
+        world.play(order[:used])
+        budget -= used
+        place = used
+        while place:
+            place -= 1
+            lane = order[place]
+            games[lane] = game = games[lane] + 1
+            above = world.passed(lane) if by_policies else _paid_enough(world, lane)
+            if above and reached[lane]:
+                clocks.held[lane] += game <= reached[lane] + plan.hold
             elif above:
-                reached, end = game, game + plan.hold
-                if taken < len(checkpoints):
-                    end = max(end, checkpoints[-1])
-                else:
-                    pause = end
-            if stop[0]:
-                return False
-        world.photograph(outcomes.policies[row, taken])
-        if taken == len(checkpoints):
-            break
-        taken += 1
-        pause = checkpoints[taken] if taken < len(checkpoints) else end
-    outcomes.games[row] = reached if reached else plan.max_games
-    outcomes.converged[row], outcomes.held[row], outcomes.played[row] = reached > 0, held, game
-    return True
+                reached[lane] = game
+                pauses[lane] = _next_pause(plan, clocks, lane)
+            if game == pauses[lane] and _ends_at_pause(world, lane):
+                used -= 1
+                order[place], order[used] = order[used], lane
 
 
-def arrive(passage: play.Link, intended: int, key: Any, index: int) -> int:
-    """`play.transmit` with draw number `index`; the common case of no error is kept short."""
-    if passage.rate > 0:
-        u = uniform(key, index)
-        if u < passage.rate:
-            return play.transmit(passage, intended, u)
-    return intended
+def _begin(world: Any, lane: int, run: int, row: int) -> None:
+    clocks = world.clocks
+    clocks.row[lane], clocks.total[lane] = row, 0.0
+    clocks.game[lane] = clocks.taken[lane] = clocks.reached[lane] = clocks.held[lane] = 0
+    clocks.pause[lane] = _next_pause(world.plan, clocks, lane)
+    world.begin(lane, run)
+    if clocks.pause[lane] == 0:
+        _ends_at_pause(world, lane)
+
+
+def _paid_enough(world: Any, lane: int) -> bool:
+    plan, clocks, payoff = world.plan, world.clocks, world.payoff(lane)
+    game = clocks.game[lane]
+    if plan.criterion == WINDOW:
+        slot = lane * plan.window + game % plan.window
+        clocks.total[lane] += payoff - (clocks.recent[slot] if game > plan.window else 0.0)
+        clocks.recent[slot] = payoff
+        return game >= plan.window and clocks.total[lane] > plan.bar * plan.window
+    clocks.total[lane] += payoff
+    last = plan.criterion == CUMULATIVE and game == plan.max_games
+    return last and clocks.total[lane] > plan.bar * game
+
+
+def _next_pause(plan: Plan, clocks: Clocks, lane: int) -> int:
+    if clocks.taken[lane] < len(plan.checkpoints):
+        return plan.checkpoints[clocks.taken[lane]]
+    end = clocks.reached[lane] + plan.hold if clocks.reached[lane] else plan.max_games
+    return max(end, clocks.game[lane])
+
+
+@out_of_line
+def _ends_at_pause(world: Any, lane: int) -> bool:
+    plan, outcomes, clocks = world.plan, world.outcomes, world.clocks
+    row, game, reached = clocks.row[lane], clocks.game[lane], clocks.reached[lane]
+    while clocks.pause[lane] == game:
+        world.photograph(lane, outcomes.policies[row, clocks.taken[lane]])
+        if clocks.taken[lane] == len(plan.checkpoints):
+            outcomes.games[row] = reached if reached else plan.max_games
+            outcomes.converged[row], outcomes.held[row] = reached > 0, clocks.held[lane]
+            outcomes.played[row] = game
+            return True
+        clocks.taken[lane] += 1
+        clocks.pause[lane] = _next_pause(plan, clocks, lane)
+    return False
 
 
 def deal_labels(labels: Ints, inverse: Ints, relabel: bool, key: Any) -> None:

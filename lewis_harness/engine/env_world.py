@@ -18,7 +18,16 @@ from lewis_env.building import AnyGame, as_wiring
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.encoding import MAX_ROUNDS
 from lewis_env.game import Game
-from lewis_harness.engine.conduct import AGENTS, LABELS, NATURE, POLICIES, Outcomes, Plan
+from lewis_harness.engine.conduct import (
+    AGENTS,
+    LABELS,
+    NATURE,
+    POLICIES,
+    Clocks,
+    Outcomes,
+    Plan,
+    new_clocks,
+)
 from lewis_harness.engine.judge import Judge, Player
 
 NO_POLICY = """\
@@ -47,10 +56,11 @@ class EnvWorld:
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS)]
         self._judge = Judge(self._wiring, plan.bar, greedy) if plan.criterion == POLICIES else None
         self._closing = ExitStack()
-        self._above = False
+        self.clocks = Clocks(*(each.tolist() for each in new_clocks(1, plan)))
+        self._above, self._paid = False, 0.0
         self.players: dict[str, Player] = {}
 
-    def begin(self, run: int) -> None:
+    def begin(self, lane: int, run: int) -> None:
         self.close()
         plan, wiring, judge = self.plan, self._wiring, self._judge
         nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
@@ -72,7 +82,7 @@ class EnvWorld:
                 self._admit(player)
         self._above = bool(judge and judge.passed(True))
 
-    def play(self, game: int) -> float:
+    def play(self, lanes: list[int]) -> None:
         env, players, moves = self._envs[0], self.players, []
         for _ in self._learners:
             player = players[env.agent_selection]
@@ -95,12 +105,15 @@ class EnvWorld:
                 changed = True
         if changed and judge:
             self._above = judge.passed(False)
-        return (rewards[moves[0][0].name] + rewards[player.name]) / 2
+        self._paid = (rewards[moves[0][0].name] + rewards[player.name]) / 2
 
-    def passed(self) -> bool:
+    def payoff(self, lane: int) -> float:
+        return self._paid
+
+    def passed(self, lane: int) -> bool:
         return self._above
 
-    def photograph(self, policies: Floats) -> None:
+    def photograph(self, lane: int, policies: Floats) -> None:
         start = 0
         for player in self.players.values():
             size = math.prod(player.shape)
@@ -151,8 +164,8 @@ class BatchWorld(EnvWorld):
         super().__init__(game, *arguments)
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for _ in range(size)]
 
-    def play(self, game: int) -> float:
-        envs, position = self._envs, game % len(self._envs)
+    def play(self, lanes: list[int]) -> None:
+        envs, position = self._envs, self.clocks.game[0] % len(self._envs)
         if position == 0:
             for name, player in self.players.items():
                 observations = np.array([env.observe(name) for env in envs])
@@ -165,7 +178,7 @@ class BatchWorld(EnvWorld):
                 if player.agent.changed and self._judge:
                     self._judge.read(player, ALL, 0)
             self._above = bool(self._judge and self._judge.passed(False))
-        return sum(envs[position].rewards.values()) / 2
+        self._paid = sum(envs[position].rewards.values()) / 2
 
     def _make_agent(self, seat: int, rng: np.random.Generator, **extras: Any) -> Any:
         return super()._make_agent(seat, rng, batch_size=len(self._envs))

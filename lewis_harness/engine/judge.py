@@ -80,10 +80,10 @@ class Judge:
                 inbox[...] = player.checked(policy)
                 self._take(player.number, EVERY_ROW, False)
         elif change == ROW:
-            inbox[row] = agent.weights()[row]
+            inbox[row] = agent.rows()[row]
             self._take(player.number, row, False)
         else:
-            inbox[...] = agent.weights()
+            inbox[...] = agent.rows()
             self._take(player.number, EVERY_ROW, False)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.native.compiler import out_of_line
+from lewis_agents.native.marks import out_of_line
 from lewis_agents.rule import ALL
 from lewis_env.checks import Floats, Ints
 from lewis_env.game import Game
@@ -77,33 +77,44 @@ class PairWatcher(NamedTuple):
 
     @out_of_line
     def recount_type(self, true_type: int) -> float:
-        self.sender.freshen(true_type)
-        weights, terms, loss = self.sender.weights[true_type], self.terms[true_type], 0.0
-        for signal in range(len(weights)):
-            terms[signal] = 0.0
-            if weights[signal] > 0:
-                self.receiver.freshen(signal)
-                loss += self.recount(true_type, signal)
+        sender, receiver = self.sender, self.receiver
+        sender.freshen(true_type)
+        shares, signals = sender.shares[true_type], self.terms.shape[1]
+        if receiver.epoch[0] > 1:
+            for signal in range(signals):
+                if shares[signal] > 0:
+                    receiver.freshen(signal)
+        loss, terms, goal = 0.0, self.terms[true_type], self.goal(true_type)
+        for signal in range(signals):
+            terms[signal] = term = self.term(true_type, goal, signal)
+            loss += term
         return loss
 
     def recount(self, true_type: int, signal: int) -> float:
-        """Work out one term again from fresh rows, and return by how much it grew."""
-        sender, receiver = self.sender, self.receiver
-        if self.standard:
-            worth = receiver.weights[signal, self.inverse[true_type]] * receiver.scale[signal]
-        else:
-            worth = self.expected_payoff(true_type, signal)
-        sent = sender.weights[true_type, signal] * sender.scale[true_type]
-        term = self.prior[true_type] * sent * (self.best[true_type] - worth)
+        """Work out one term again, and return by how much it grew."""
+        term = self.term(true_type, self.goal(true_type), signal)
         growth = term - self.terms[true_type, signal]
         self.terms[true_type, signal] = term
         return growth
 
+    def goal(self, true_type: int) -> tuple[float, float, int]:
+        """A type's share, its best payoff, and the action that the standard payoffs reward."""
+        action = self.inverse[true_type] if self.standard else 0
+        return self.prior[true_type], self.best[true_type], action
+
+    def term(self, true_type: int, goal: tuple[float, float, int], signal: int) -> float:
+        share, best, action = goal
+        if self.standard:
+            worth = self.receiver.shares[signal, action]
+        else:
+            worth = self.expected_payoff(true_type, signal)
+        return share * self.sender.shares[true_type, signal] * (best - worth)
+
     @out_of_line
     def expected_payoff(self, true_type: int, signal: int) -> float:
-        weights, scale, worth = self.receiver.weights[signal], self.receiver.scale[signal], 0.0
-        for action in range(len(weights)):
-            worth += weights[action] * scale * self.payoffs[true_type, self.labels[action]]
+        shares, worth = self.receiver.shares[signal], 0.0
+        for action in range(len(self.labels)):
+            worth += shares[action] * self.payoffs[true_type, self.labels[action]]
         return worth
 
 
@@ -112,12 +123,13 @@ def best_payoffs(game: Game) -> Floats:
 
 
 def pair_watcher(game: Game, sender: Any, receiver: Any, bar: float) -> PairWatcher:
-    best = best_payoffs(game)
+    best, rarest_first = best_payoffs(game), np.argsort(game.prior, kind="stable")
+    best.flags.writeable = rarest_first.flags.writeable = False  # so that lanes share them
     return PairWatcher(
         sender,
         receiver,
         game.prior,
-        np.argsort(game.prior, kind="stable"),
+        rarest_first,
         game.standard_payoffs,
         game.common_payoffs,
         best,

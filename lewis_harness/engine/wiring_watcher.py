@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.native.compiler import out_of_line
+from lewis_agents.native.marks import out_of_line
 from lewis_env.checks import Floats, Ints
 from lewis_env.measures import MARGIN
 from lewis_env.wiring import Wiring

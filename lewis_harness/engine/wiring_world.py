@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.compiler import natively, out_of_line
-from lewis_agents.native.records import Handle
+from lewis_agents.native.marks import out_of_line
+from lewis_agents.native.records import Handle, like
 from lewis_agents.native.sampling import mix, uniform
 from lewis_agents.rule import ALL, NOTHING, Rule
 from lewis_agents.table import new_table
@@ -18,10 +18,11 @@ from lewis_harness.engine.conduct import (
     LABELS,
     NATURE,
     POLICIES,
+    Clocks,
     Outcomes,
     Plan,
-    arrive,
     deal_labels,
+    new_clocks,
 )
 from lewis_harness.engine.wiring_watcher import (
     ACTIONS,
@@ -34,17 +35,6 @@ from lewis_harness.engine.wiring_watcher import (
 SENDER, RELAY, RECEIVER = range(3)
 # Columns of `Crowd.seats`.
 ROLE, ADDRESS, MEMBER_BYTES, BLANK_START = range(4)
-
-
-def _like() -> Any:
-    from lewis_agents.native.references import like
-
-    return like
-
-
-@natively(_like)
-def like(example: Any, address: int, shift: int) -> Any:
-    raise TypeError("only compiled code can read a record by its address")
 
 
 class Crowd(NamedTuple):
@@ -92,16 +82,18 @@ def _export(table: Any, details: Any) -> int:
 @out_of_line
 def _show(table: Any, details: Any) -> int:
     watcher, seat, member, only = details
-    rows = range(len(table.scale)) if only == EVERY_ROW else range(only, only + 1)
+    rows = range(len(table.stamps)) if only == EVERY_ROW else range(only, only + 1)
     for row in rows:
         table.freshen(row)
-        watcher.take_row(seat, member, row, table.weights[row], table.scale[row])
+        watcher.take_row(seat, member, row, table.row(row), 1.0)
     return 0
 
 
 class WiringWorld(NamedTuple):
     plan: Plan
     outcomes: Outcomes
+    clocks: Clocks
+    paid: Floats
     types: play.Lottery
     draws: int
     links: Floats  # rows of `play.Link`, in the order of play
@@ -115,7 +107,7 @@ class WiringWorld(NamedTuple):
     nature: NDArray[np.uint64]
     moves: Ints  # [seat]: observation, action
 
-    def begin(self, run: int) -> None:
+    def begin(self, lane: int, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
         self.nature[0] = mix(key, NATURE)
         labels_key = mix(key, LABELS)
@@ -133,8 +125,9 @@ class WiringWorld(NamedTuple):
             watcher.mark_everyone()
             watcher.recount(self)
 
-    def play(self, game: int) -> float:
-        watcher, moves, key, first = self.watcher, self.moves, self.nature[0], self.draws * game
+    def play(self, lanes: Ints) -> None:
+        watcher, moves, key = self.watcher, self.moves, self.nature[0]
+        first = self.draws * self.clocks.game[0]
         true_type = play.draw(self.types, uniform(key, first))
         cast = watcher.casts[int(uniform(key, first + self.draws - 1) * len(watcher.casts))]
         others = own = 1.0
@@ -164,7 +157,10 @@ class WiringWorld(NamedTuple):
             if changed != NOTHING and self.plan.criterion == POLICIES:
                 agent = seat * watcher.members + cast[seat]
                 watcher.mark(agent, EVERY_ROW if changed == ALL else moves[seat, 0])
-        return (others + own) / 2
+        self.paid[0] = (others + own) / 2
+
+    def payoff(self, lane: int) -> float:
+        return self.paid[0]
 
     def reveals(self) -> bool:
         """Whether a type has a response, and so a name in the receiver's own labels."""
@@ -172,9 +168,12 @@ class WiringWorld(NamedTuple):
 
     def cross(self, link: int, intended: int, key: Any, first: int) -> int:
         rate, symbols, gain = self.links[link, 0], self.links[link, 1], self.links[link, 2]
-        return arrive(play.Link(rate, int(symbols), gain), intended, key, first + 1 + link)
+        u = uniform(key, first + 1 + link) if rate > 0 else 1.0
+        if u < rate:
+            return play.transmit(play.Link(rate, int(symbols), gain), intended, u)
+        return intended
 
-    def passed(self) -> bool:
+    def passed(self, lane: int) -> bool:
         return self.watcher.passed(self)
 
     def copy_policy(self, agent: int, row: int) -> None:
@@ -182,7 +181,7 @@ class WiringWorld(NamedTuple):
         self.crowd.ask(seat, member, _show, (self.watcher, seat, member, row))
 
     @out_of_line
-    def photograph(self, policies: Floats) -> None:
+    def photograph(self, lane: int, policies: Floats) -> None:
         start = 0
         for seat in range(len(self.moves)):
             for member in range(self.watcher.members):
@@ -198,15 +197,15 @@ def wiring_world(
     blanks: list[NDArray[np.uint64]] = []
     examples: dict[str, Handle] = {}
     for index, (seat, rule) in enumerate(zip(wiring.seats, rules, strict=True)):
-        table, memory = new_table(rule, seat.observations, seat.actions, wiring.members)
-        handles.append(handle := Handle(table))
+        table = new_table(rule, seat.observations, seat.actions)
+        handles.append(handle := Handle(table, wiring.members))
         if examples.setdefault(seat.role, handle).form != handle.form:
             raise InputError(f"{type(rule).__name__}.start() must give the same kinds of arrays")
         seats.append(
             (
                 ROLES.index(seat.role),
                 handle.address,
-                memory[0].nbytes,
+                handle.stride,
                 sum(blank.size for blank in blanks),
             )
         )
@@ -216,6 +215,8 @@ def wiring_world(
     world = WiringWorld(
         plan,
         outcomes,
+        new_clocks(1, plan),
+        np.zeros(1),
         wiring.game.chance.types,
         wiring.draws,
         np.array(wiring.links(), np.float64),

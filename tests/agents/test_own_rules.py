@@ -84,8 +84,9 @@ def test_a_stray_index_or_a_negative_weight_raises_and_a_negative_index_wraps():
     rule = cell({"__name__": "__main__"}, update=update)
     with pytest.raises(IndexError):
         simulate(Game(2), sender=rule(initial=9), receiver="roth-erev", **RUNS)
-    with pytest.raises(InputError, match="not negative"):
+    with pytest.raises(InputError, match="not negative") as refused:
         simulate(Game(2), sender=rule, receiver="roth-erev", **RUNS)
+    assert "(seed 0, run 0)" in refused.value.__notes__[0]
     once = simulate(Game(2), sender=rule, receiver="roth-erev", runs=1, max_games=1).replay(0)
     assert sorted(once.policies[0][-1, 0].tolist()) == [[0.5, 0.5], [1, 0]]
 

@@ -107,3 +107,10 @@ def test_an_exception_leaves_nothing_behind(error):
 def test_bad_settings(spec, cause):
     with pytest.raises(InputError, match=cause):
         simulate(Game(2), spec, runs=1)
+
+
+def test_another_class_with_the_interface_is_a_learner():
+    results = simulate(
+        Game(2), "sb3_contrib:RecurrentPPO:n_steps=8,batch_size=8", runs=1, max_games=8
+    )
+    assert 0.4 < results.success[0] < 0.6

@@ -137,3 +137,9 @@ def test_the_bandit():
     steps = [env.step(0) for _ in range(10_000)]
     assert_share(sum(step[1] for step in steps), 10_000, 0.3)
     assert steps[-1][3] and steps[0][4]["regret"] == pytest.approx(0.6)
+
+
+def test_a_space_with_the_same_seed_does_not_draw_the_types():
+    envs = gymnasium.make_vec(IDS[0], 4096, types=8)
+    envs.action_space.seed(0)
+    assert_share((envs.reset(seed=0)[0] == envs.action_space.sample()).sum(), 4096, 1 / 8)

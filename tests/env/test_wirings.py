@@ -122,3 +122,25 @@ def test_named_graphs(name, edges):
 def test_refusals(keywords, cause):
     with pytest.raises(InputError, match=cause):
         lewis_env.make_game(types=4, **keywords)
+
+
+@pytest.mark.parametrize(
+    "wiring",
+    [
+        chain(Game(2, error=0.1), 0),
+        chain(Game(9, error=0.1)),
+        Wiring(NOISY, DIAMOND),
+        Population(NOISY, nodes=9),
+    ],
+    ids=["pair", "chain", "diamond", "population"],
+)
+def test_a_measure_rounds_alike_in_any_batch(wiring):
+    rng = np.random.default_rng(0)
+    shapes = [(40, wiring.members, seat.observations, seat.actions) for seat in wiring.seats]
+    policies = [rng.dirichlet(np.ones(shape[-1]), shape[:-1]) for shape in shapes]
+    for measure in (
+        wiring_measures.mutual_information,
+        lambda *a: wiring_measures.success_rate(*a, True),
+    ):
+        alone = [measure(wiring, [p[run : run + 1] for p in policies])[0] for run in range(40)]
+        assert measure(wiring, policies).tolist() == alone

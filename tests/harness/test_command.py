@@ -108,7 +108,7 @@ def test_compare_without_the_extra_says_how_to_add_it(lewis, monkeypatch, tmp_pa
 def test_agents_lists_every_learner(lewis):
     text = lewis("agents").stdout
     assert all(f"\n{name}" in "\n" + text for name in (*TABLE_RULES, *SB3_LEARNERS))
-    assert "roth-erev:discount=1.0,initial=1.0,floor=0.0\n" in text and "Eq. 2 and 3" in text
+    assert "roth-erev:initial=1.0,discount=1.0,floor=0.0\n" in text and "Eq. 5" in text
 
 
 def test_theory_alone_and_beside_a_measurement(lewis):
@@ -162,7 +162,7 @@ def test_verdicts():
     assert found == ["holds", "undecided", "does not hold"]
 
 
-def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path):
+def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path, monkeypatch):
     origin, site = tmp_path / "origin", tmp_path / "site"
     for name in ("lewis_env", "agents", "lewis_harness"):
         shutil.copytree(ROOT / name, origin / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -183,8 +183,8 @@ def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path):
     packages = ["lewis_agents", "lewis_env", "lewis_harness"]
     assert sorted(path.parent.name for path in site.glob("*/py.typed")) == packages
     assert not (site / "agents").exists()
-    code = f"import sys; sys.path.insert(0, {str(site)!r}); exec(open({str(site / 'bin/lewis')!r}).read())"
-    command = [sys.executable, "-c", code, "compare", "--agent=q-learning", "--seed=0"]
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    command = [site / "bin/lewis", "compare", "--agent=q-learning", "--seed=0"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "q-learning" in done.stdout and (tmp_path / "lewis-compare.png").exists()
     assert list(site.glob("lewis_harness/engine/__pycache__/*.nbc")), "the checkout ran instead"

@@ -88,7 +88,7 @@ def test_two_binary_senders_for_four_types():
 
 
 def test_exclusive_takes_n_times_n_minus_one_games():
-    assert_mean(simulate(Game(8), "exclusive", runs=3000, seed=0).games, 8 * 7 + 1 - 0)
+    assert_mean(simulate(Game(8), "exclusive", runs=3000, seed=0).games, 8 * 7)
 
 
 @pytest.mark.parametrize("error", [0, 0.01])

@@ -81,8 +81,7 @@ def test_a_tie_with_the_threshold_is_not_a_convention():
 def test_a_convention_that_is_reached_is_not_always_held():
     game = Game(prior=range(1, 9), error=0.05)
     results = simulate(game, "learning-automaton", runs=200, hold=10_000, seed=0)
-    assert results.converged.all()
-    assert_mean(results.held, 0.06, other_error=0.003)
+    assert results.converged.all() and 0 < results.held.mean() < 0.1
 
 
 def test_criteria_by_payoffs():

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -11,18 +12,18 @@ import pandas as pd
 import psutil
 import pytest
 
-from lewis_env import Game, InputError
+from lewis_env import Game, InputError, make_learner
 from lewis_harness import RunError, compare, load, parts, scheduling, simulate, store, sweep
 from support import LEWIS, RAMP, ROOT, assert_same_runs, wait_until
 
 SLOW_AGENT = f"""
-import sys, time
+import os, sys, time
 sys.path.append({str(ROOT / "tests")!r})
 from support import WinStay
 
 class Slow(WinStay):
     def close(self):
-        time.sleep(0.02)
+        time.sleep(float(os.environ.get("PAUSE", 0)))
 """
 
 
@@ -88,7 +89,7 @@ def test_nothing_else_mixes_with_saved_results(tmp_path):
             simulate(**job | change)
     with store.writing(out), pytest.raises(InputError, match="another process"):
         simulate(**job)
-    source.write_text(SLOW_AGENT.replace("0.02", "0.01"))
+    source.write_text(SLOW_AGENT.replace("0))", "0.0))"))
     with pytest.raises(InputError, match="edited"):
         simulate(**job | {"runs": 3})
     with pytest.raises(InputError, match="edited"):
@@ -98,7 +99,7 @@ def test_nothing_else_mixes_with_saved_results(tmp_path):
 
 def test_an_agent_that_raises_is_reported_and_the_other_results_stay(tmp_path):
     source, out = tmp_path / "mine.py", tmp_path / "out"
-    source.write_text(SLOW_AGENT.replace("time.sleep(0.02)", "pass\n    def learn(*_): 1 / 0"))
+    source.write_text(SLOW_AGENT + "    def learn(*_): 1 / 0")
     job = {
         "game": Game(2),
         "agents": [f"{source}:Slow", "q-learning"],
@@ -135,14 +136,15 @@ def test_a_stopped_job_goes_on_to_the_results_of_an_unbroken_one(tmp_path, stop)
     (tmp_path / "mine.py").write_text(SLOW_AGENT)
     spec, out = f"{tmp_path}/mine.py:Slow", tmp_path / "out"
     workers = 1 if stop == signal.SIGKILL else 2
-    command = [*LEWIS, "run", "--agent", spec, "--runs=9999", f"--workers={workers}", "--out", out]
-    with subprocess.Popen(command) as process:
+    command = [*LEWIS, "run", "--agent", spec, "--runs=2000", f"--workers={workers}", "--out", out]
+    with subprocess.Popen(command, env=os.environ | {"PAUSE": "0.02"}) as process:
         wait_until(lambda: list(out.glob("runs/part*")))
         children = psutil.Process(process.pid).children()
         process.send_signal(stop)
     assert process.returncode == (130 if stop == signal.SIGINT else -9)
     assert not psutil.wait_procs(children, timeout=20)[1]
-    runs = int(pd.read_parquet(out / "runs")["run"].max()) + 5
+    runs = 2000
+    assert 0 < len(pd.read_parquet(out / "runs")) < runs
     resumed = simulate(Game(3), spec, runs=runs, out=out)
     assert_same_runs(resumed, simulate(Game(3), "support:WinStay", runs=runs, seed=resumed.seed))
 
@@ -170,15 +172,15 @@ def test_dask_gives_the_local_results_though_a_worker_dies(tmp_path):
     def start(*arguments):
         quiet = ["--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
         command = [sys.executable, "-m", "dask", *arguments, *quiet]
-        return subprocess.Popen(command, cwd=away, stderr=subprocess.DEVNULL)
+        return subprocess.Popen(
+            command, cwd=away, env=os.environ | {"PAUSE": "0.02"}, stderr=subprocess.DEVNULL
+        )
 
     # The file is gone before the workers get any of it, so no shared disk can help them.
     source = tmp_path / "mine.py"
     source.write_text(
         SLOW_AGENT.replace("from support import WinStay", (ROOT / "tests/support.py").read_text())
     )
-    from lewis_env import make_learner
-
     slow = {"agent": make_learner(f"{source}:Slow"), "runs": 200}
     source.unlink()
     plan = {"seed": 0, "runs": 2000, "game": {"types": 2}, "learner": [slow, "q-learning"]}

@@ -4,10 +4,10 @@ import inspect
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from lewis_agents.native.fingerprint import (
     OWN_PACKAGES,
@@ -19,10 +19,6 @@ from lewis_agents.native.fingerprint import (
 from lewis_agents.native.records import METHODS, Form
 from lewis_env.checks import InputError
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-# NumPy's error model lets loops with a division use vector instructions.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _kernels: dict[tuple[Any, ...], Any] = {}
 _jitted: dict[str, Any] = {}
 _declared: set[str] = set()
@@ -31,22 +27,6 @@ _lock = threading.RLock()
 
 class CompileError(InputError):
     """A rule holds Python that Numba cannot compile."""
-
-
-def out_of_line(function: F) -> F:
-    """Keep a large or seldom called function out of its callers' loops."""
-    function.out_of_line = True  # type: ignore[attr-defined]
-    return function
-
-
-def natively(make: Callable[[], Any]) -> Callable[[F], F]:
-    """In compiled code, put what `make` returns in the place of the decorated function."""
-
-    def mark(function: F) -> F:
-        function.native = make  # type: ignore[attr-defined]
-        return function
-
-    return mark
 
 
 def kernel(function: Any, form: Form, *arguments: str, release_gil: bool = False) -> Any:
@@ -70,10 +50,12 @@ def _compile(function: Any, form: Form, arguments: tuple[str, ...], release_gil:
     from lewis_agents.native import references
 
     _declare_methods(form)
-    machinery = [Path(file).read_bytes() for file in (__file__, references.__file__)]
+    machinery = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     name = fingerprint(function, repr(form), arguments, *machinery)
     signature = (references.reference_to(form), *(getattr(numba, kind) for kind in arguments))
-    dispatcher = numba.jit(_clone(function, name), cache=True, nogil=release_gil, **_OPTIONS)
+    dispatcher = numba.jit(
+        _clone(function, name), cache=True, nogil=release_gil, **_shared_options()
+    )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
@@ -106,9 +88,16 @@ def _implementation(name: str, digest: str) -> Any:
     return give
 
 
+def _shared_options() -> dict[str, Any]:
+    from lewis_agents.native.lowering import Pipeline
+
+    # NumPy's error model lets loops with a division use vector instructions.
+    return {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
+
+
 def _options(function: Any) -> dict[str, Any]:
     return {
-        **_OPTIONS,
+        **_shared_options(),
         "no_cpython_wrapper": True,
         "forceinline": not hasattr(function, "out_of_line"),
         # A stray index in a user's rule must raise, as it does in Python.
@@ -120,7 +109,7 @@ def _jit(function: Any) -> Any:
     import numba
 
     if hasattr(function, "native"):
-        return function.native()
+        return getattr(import_module(f"{__package__}.{function.native}"), function.__name__)
     digest = fingerprint(function, function.__module__, function.__code__.co_firstlineno)
     if digest not in _jitted:
         clone = _clone(function, digest, resolve=False)
@@ -173,9 +162,12 @@ def _short_message(report: str, form: Form) -> str:
         *("Failed in", "No implementation of", "There are", "- Of which", "Overload", "With arg"),
         *("Rejected as", "- Resolution failure", ">>>", "Internal error at"),
     )
-    causes = [text.strip() for text in report.partition("During:")[0].splitlines()]
+    causes = [
+        text.strip().removeprefix("TypingError: ")
+        for text in report.partition("During:")[0].splitlines()
+    ]
     cause = next((text for text in causes if text and not text.startswith(noise)), "")
-    cause = re.sub(r"record_[0-9a-f]+", "Rule", cause).removeprefix("TypingError: ")
+    cause = re.sub(r"record_[0-9a-f]+", "Rule", cause)
     return (
         f"this rule cannot be compiled: {file}, line {line}\n"
         f"    {linecache.getline(file, line).strip()}\n{cause[:200]}\n"

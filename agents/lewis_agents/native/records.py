@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lewis_agents.native.fingerprint import Walk, fingerprint
+from lewis_agents.native.marks import natively
 
 
 class Form(NamedTuple):
@@ -19,6 +20,7 @@ class Form(NamedTuple):
     children: tuple[tuple[str, "Form"], ...] = ()
 
 
+CACHE_LINE = 64
 FLOAT, INT, BOOL = (Form(kind, 1) for kind in ("float", "int", "bool"))
 METHODS: dict[str, dict[str, FunctionType]] = {}  # by the digest in a record's `detail`
 
@@ -27,21 +29,46 @@ class Handle:
     """A table of the numbers, array addresses and shapes in `record`, which it keeps alive.
 
     A record is a `NamedTuple`, or an object whose `hooks` names its compiled methods.
+
+    With `copies`, compiled code gets that many copies of the writeable arrays in their place,
+    each `stride` bytes after the last.
     """
 
-    def __init__(self, record: Any) -> None:
+    def __init__(self, record: Any, copies: int | None = None) -> None:
         self._kept = [record]
         self._words: list[int] = []
-        self.form = self._add(record, movable=True)
+        self._movable: list[tuple[int, Any]] = []
+        self.form = self._add(record, movable=copies is not None)
+        self.stride = self._copy_arrays(copies) if copies else 0
         self._table = np.array(self._words, dtype=np.int64)
-        self.address: int = self._table.ctypes.data
+        self.address = address_of(self._table)
+
+    def _copy_arrays(self, copies: int) -> int:
+        """Views stay views of one owner, and keep their places in a cache line."""
+        owners = {id(owner): owner for _, owner in self._movable}
+        starts, stride = {}, 0
+        for key, owner in owners.items():
+            starts[key] = start = stride + (address_of(owner) - stride) % CACHE_LINE
+            stride = start + owner.nbytes
+        stride += -stride % CACHE_LINE
+        memory = aligned_bytes(copies * stride).reshape(copies, stride)
+        self._kept.append(memory)
+        distances = {}
+        for key, owner in owners.items():
+            memory[:, starts[key] : starts[key] + owner.nbytes] = owner.ravel().view(np.uint8)
+            distances[key] = address_of(memory) + starts[key] - address_of(owner)
+        for word, owner in self._movable:
+            self._words[word] += distances[id(owner)]
+        return stride
 
     def _add(self, value: Any, movable: bool) -> Form:
         words = self._words
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             value = value if value.flags.c_contiguous else value.copy()
             self._kept.append(value)
-            words += (value.ctypes.data, *value.shape)
+            if movable := movable and value.flags.writeable:
+                self._movable.append((len(words), value if value.base is None else value.base))
+            words += (address_of(value), *value.shape)
             return Form("array", 1 + value.ndim, (value.dtype.char, movable))
         if isinstance(value, float | np.floating):
             words += struct.unpack("q", struct.pack("d", value))
@@ -69,6 +96,28 @@ class Handle:
     def _group(self, kind: str, detail: Any, fields: list[tuple[str, Any]], movable: bool) -> Form:
         children = tuple((name, self._add(value, movable)) for name, value in fields)
         return Form(kind, sum(child.words for _, child in children), detail, children)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def aligned_bytes(count: int) -> np.ndarray:
+    spare = np.zeros(count + CACHE_LINE, np.uint8)
+    start = -address_of(spare) % CACHE_LINE
+    return spare[start : start + count]
+
+
+@natively("references")
+def moved(record: Any, distance: int) -> Any:
+    """The copy of a record whose arrays lie `distance` bytes further on."""
+    raise TypeError("only compiled code has copies of a record")
+
+
+@natively("references")
+def like(example: Any, address: int, distance: int) -> Any:
+    """The record at `address`, of the same form as `example`, moved by `distance`."""
+    raise TypeError("only compiled code can read a record by its address")
 
 
 def _reachable(cls: Any) -> tuple[str, list[str]]:

@@ -83,12 +83,18 @@ def _get_field(context: Any, builder: Any, reference: Reference, value: Any, nam
 
 @intrinsic
 def like(typing_context: Any, example: Any, address: Any, shift: Any) -> Any:
-    """The record at `address`, of the same form as `example`, with its arrays moved by `shift`."""
-
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _pack(builder, *arguments[1:])
 
     return example(example, types.int64, types.int64), generate
+
+
+@intrinsic
+def moved(typing_context: Any, record: Any, shift: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_value(arguments[0], arguments[1], 1)
+
+    return record(record, types.int64), generate
 
 
 def _pack(builder: Any, address: Any, shift: Any) -> Any:
