@@ -96,8 +96,9 @@ def through_errors(table: Floats, rate: float, axis: int) -> Floats:
     """Mix each entry along `axis` with the others, as an error on that symbol does."""
     if not rate:
         return table
-    others = (table.sum(axis=axis, keepdims=True) - table) / (table.shape[axis] - 1)
-    return (1 - rate) * table + rate * others
+    each = rate / (table.shape[axis] - 1)
+    totals = sum(np.moveaxis(table, axis, 0))  # over a short axis, far faster than np.sum
+    return (1 - rate - each) * table + each * np.expand_dims(totals, axis)
 
 
 def expected_value(

@@ -80,12 +80,12 @@ class RuleAgent:
         self.changed = self._learn(observation, action, reward)
 
     def policy(self) -> Floats:
-        return self.rows().copy()
+        return self.rows()[:, : self._actions].copy()
 
     def rows(self) -> Floats:
-        """The policy without a copy. Do not write to it."""
+        """The policy in the table itself, where rows are padded. Do not write to it."""
         self._freshen_all()
-        return self._rows
+        return self._table.shares
 
     @property
     def state(self) -> Any:
@@ -107,7 +107,6 @@ class RuleAgent:
         low, high = self.rule.payoff_range
         self._low, self._high = max(low, -1e100), min(high, 1e100)
         self._table = new_table(self.rule, self._observations, self._actions)
-        self._rows = self._table.shares[:, : self._actions]
         self._handle = handle = Handle(self._table)
         needed = [function for function in _ARGUMENTS if self.rule.watches or function != _watch]
         try:

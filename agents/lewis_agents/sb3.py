@@ -108,6 +108,6 @@ dqn_tuned = SB3(
     "DQN",
     _ONE_STEP
     | {"n_envs": 32, "buffer_size": 1000, "batch_size": 128, "train_freq": 1}
-    | {"exploration_final_eps": 0.0, "exploration_fraction": 1.0, "schedule_games": 8_000},
+    | {"exploration_final_eps": 0.0, "exploration_fraction": 1.0, "schedule_games": 2_000},
     _TUNED.format("DQN"),
 )

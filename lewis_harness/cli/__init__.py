@@ -1,5 +1,7 @@
 """The `lewis` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -33,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 for bad input, 1 if a learner or the disk fails, and 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # tables hold θ and ±
+    gc.set_threshold(50_000)  # collecting during the imports costs a tenth of a short command
+    atexit.register(gc.freeze)
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # for specs such as my_module:MyAgent
     try:

@@ -74,10 +74,11 @@ def play_runs(world: Any, first: int, budget: int) -> None:
         plan.criterion == POLICIES,
         plan.stop,
     )
+    lanes, rows = len(order), len(outcomes.games)
     while True:
         if not used:
             outcomes.finished[0] = row
-        while used < len(order) and row < len(outcomes.games) and budget > 0:
+        while used < lanes and row < rows and budget > 0:
             _begin(world, order[used], first + row, row)
             used, row = used + 1, row + 1
         if not used or stop[0]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.native.fingerprint import Walk, fingerprint
+from lewis_agents.native.fingerprint import OWN_PACKAGES, Walk, fingerprint, package_of
 from lewis_agents.native.marks import natively
 
 
@@ -83,7 +83,8 @@ class Handle:
         if value is None or isinstance(value, str):
             return Form("constant", 0, value)
         if hasattr(value, "hooks"):
-            digest, names = _reachable(type(value))
+            own = package_of(type(value)) in OWN_PACKAGES  # a user's class may have been edited
+            digest, names = (_remembered if own else _reachable)(type(value))
             fields = [(name, getattr(value, name)) for name in names if hasattr(value, name)]
             return self._group("record", digest, fields, movable=False)
         if hasattr(value, "_fields"):
@@ -128,11 +129,14 @@ def _reachable(cls: Any) -> tuple[str, list[str]]:
     while waiting:
         name = waiting.pop()
         methods[name] = getattr(cls, name)
-        walk.visit((name, methods[name]), methods[name].__module__.partition(".")[0])
+        walk.visit((name, methods[name]), package_of(methods[name]))
         found = (n for n in walk.names if isinstance(getattr(cls, n, None), FunctionType))
         waiting = sorted({*waiting, *found} - set(methods))
     METHODS[walk.digest] = methods
     return walk.digest, sorted(walk.names - set(methods))
+
+
+_remembered: Any = cache(_reachable)
 
 
 @cache

@@ -1,0 +1,28 @@
+"""Measures every speed target beside its peer, and prints Markdown.
+
+python benchmarks/run.py [NAME ...]     needs the bench extra, a C compiler and an idle machine
+"""
+
+import sys
+
+import engine
+import interfaces
+import jobs
+from lewis_env.checks import one_of
+from timing import show
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        *(engine.c_loop, engine.jax_scan, engine.rules),
+        *(interfaces.open_spiel, interfaces.aec, interfaces.vector),
+        *(interfaces.stable_baselines3, interfaces.start_up),
+        *(jobs.sweeps, jobs.workers, jobs.networks, jobs.exact_mean, jobs.paper),
+    )
+}
+
+if __name__ == "__main__":
+    names = [one_of("benchmark", name, BENCHMARKS) for name in sys.argv[1:] or BENCHMARKS]
+    rows = [row for name in names for row in BENCHMARKS[name]()]
+    cells = [[*row, "yes" if met else "no"] for *row, met in rows]
+    show(["what", "target", "measured", "met"], cells, "Speed, unless it says time", names=4)
