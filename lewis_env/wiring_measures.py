@@ -106,12 +106,14 @@ def dialects(wiring: Wiring, policies: Policies) -> Dialects:
     joined = np.unique(np.append(tails, heads))
     regions, conventions = np.full((2, wiring.members), -1)
     regions[joined] = np.unique(components[joined], return_inverse=True)[1]
-    # A region can speak one code each way along its edges; the lower of them names it.
+    # A region can speak one code each way along its edges; the two name its convention.
     speakers = np.unique(tails) if len(edges) == len(wiring.casts) else joined
-    codes = np.unique(greedy[0][speakers].argmax(axis=-1), axis=0, return_inverse=True)[1]
-    lowest = np.full(regions.max() + 1, len(speakers))
-    np.minimum.at(lowest, regions[speakers], codes.ravel())
-    conventions[joined] = np.unique(lowest, return_inverse=True)[1][regions[joined]]
+    codes = np.unique(greedy[0][speakers].argmax(axis=-1), axis=0, return_inverse=True)[1].ravel()
+    lowest, highest = np.full((regions.max() + 1, 2), [len(speakers), 0]).T
+    np.minimum.at(lowest, regions[speakers], codes)
+    np.maximum.at(highest, regions[speakers], codes)
+    names = np.unique(lowest * len(speakers) + highest, return_inverse=True)[1]
+    conventions[joined] = names[regions[joined]]
     return Dialects(regions, conventions)
 
 

@@ -7,12 +7,13 @@ from lewis_harness.drawing import Picture
 from lewis_harness.tables import Table
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 78rem; margin: 2rem auto; padding: 0 1rem;
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 92rem; margin: 2rem auto; padding: 0 1rem;
        color: #1a1a1a; background: white; overflow-wrap: break-word }
-div { overflow-x: auto }
+section { overflow: auto }
+.long { max-height: 80vh }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .6rem; border-bottom: 1px solid #ddd; vertical-align: top }
-td[style*=right] { white-space: nowrap }
+td[style*=right], .long td { white-space: nowrap }
 th { border-bottom: 2px solid #555 }
 img { max-width: 100%; height: auto; display: block; margin: 1rem 0 }
 """
@@ -31,7 +32,8 @@ class Page:
         self._parts.append(f"<p>{html.escape(text)}</p>")
 
     def table(self, table: Table) -> None:
-        self._parts.append(table.html())
+        long = ' class="long"' * (len(table.rows) > 50)  # it scrolls, so that figures stay in reach
+        self._parts.append(f"<section{long}>{table.html()}</section>")
 
     def figure(self, picture: Picture, description: str) -> bytes:
         """Returns the PNG that was embedded."""

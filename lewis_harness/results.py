@@ -190,7 +190,11 @@ class Results:
                 advice = "policy" if cause == "errors cap" else "greedy"
                 return f'{cause} success at {best:.4f}, below θ; see criterion "{advice}"'
         greedy = int((self.columns["greedy_success"] > bar).sum())
-        if greedy and self.criterion == "policy":
+        if (
+            greedy
+            and self.criterion == "policy"
+            and "graph" not in self.description["game_keywords"]
+        ):
             return (
                 f"exploration alone keeps {greedy} of the failed runs below θ: "
                 "their greedy policies pass it"

@@ -106,7 +106,7 @@ def summary_table(summaries: Sequence[Summary], notes: Sequence[str] = ()) -> Ta
     summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
     thresholds = {s["threshold"] for s in summaries}
     any_failure = any(s["failures"] for s in summaries)
-    unjudged = None in thresholds or "regions" in summaries[0]
+    unjudged = None in thresholds or any("regions" in s for s in summaries)
     timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
     erring = any(s["success"] != s["success_with_errors"] for s in summaries)
     columns: list[tuple[str, Callable[[Summary], str]]] = [
@@ -177,6 +177,8 @@ def _notes(summaries: Sequence[Summary]) -> list[str]:
         )
     if any(s["predicted_games"] for s in summaries):
         notes[0] += " Theory is the exact mean for win-stay/lose-inaction, with no cap."
+    if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
+        notes.append("A population has a convention once every edge is above θ, in each direction.")
     if any(s["uses_reveal"] for s in summaries):
         notes.append("† sees the whole game after it ends.")
     several = len({s["game"] for s in summaries}) > 1

@@ -75,11 +75,13 @@ class MatchingReceiver(Rule):
         signal, response, responses = move.observation, move.action, len(moved)
         lucky = self.slip / max(responses - 1, 1)  # the chance that a wrong response pays
         ratio = (1 - self.slip) / lucky if move.payoff > 0 else self.slip / (1 - lucky)
-        before = min(beliefs[signal, response], 1 - DOUBT)
-        rest = 1 / (1 + before * (ratio - 1))
+        before, doubt = beliefs[signal, response], 0.0
+        for other in range(len(beliefs)):
+            doubt += beliefs[signal, other] * (other != response)  # 1 − before would round to 0
+        rest = 1 / (doubt + before * ratio)
         for other in range(len(beliefs)):
             beliefs[signal, other] = max(beliefs[signal, other] * rest, DOUBT)
-            beliefs[other, response] = max(beliefs[other, response] * rest, DOUBT)
+            beliefs[other, response] = min(max(beliefs[other, response] * rest, DOUBT), 1.0)
         beliefs[signal, response] = max(before * ratio * rest, DOUBT)
         moved[0] += abs(beliefs[signal, response] - before)
         if moved[0] > BALANCE_AFTER:

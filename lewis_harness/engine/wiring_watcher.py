@@ -1,8 +1,7 @@
-"""Follows the success rate of any wiring or population exactly.
+"""Follows exactly whether every cast of a wiring or population is above the threshold.
 
-An agent that changes is only marked. Its casts are worked out again once the marked agents
-together could have carried the rate across the threshold, so a game costs the same on any size
-of sparse graph.
+An agent that changes is only marked. Its casts are worked out again once they could be all that
+still fail, so a game costs the same on any size of sparse graph.
 """
 
 import math
@@ -19,6 +18,7 @@ from lewis_harness.engine.pair_watcher import best_payoffs
 CLEAN, EVERY_ROW = -2, -1
 # Columns of `WiringWatcher.seats`.
 OBSERVATIONS, ACTIONS, POLICY_START, STATE_START, STATES, RECEIVES = range(6)
+MARKED, THEIR_CASTS, RECOUNTS, FAILING = range(4)  # the counts in `WiringWatcher.tally`
 
 
 class WiringWatcher(NamedTuple):
@@ -44,50 +44,46 @@ class WiringWatcher(NamedTuple):
     casts: Ints
     stretches: Ints
     memberships: Ints
-    losses: Floats
+    failing: Ints  # 1 for a cast that is not above the threshold
     counted_in: Ints  # the number of the recount in which a cast was last worked out
-    allowance: float  # a convention's losses sum to less than this
-    span: float  # the most that one cast can lose
+    allowance: float  # a convention loses less than this
     marks: Ints  # by agent: CLEAN, EVERY_ROW or the one changed row
     marked: Ints
-    tally: Ints  # marked agents, their casts, recounts
-    loss: Floats
+    tally: Ints
 
     def mark(self, agent: int, row: int) -> None:
         if self.marks[agent] == CLEAN:
-            self.marked[self.tally[0]] = agent
-            self.tally[0] += 1
-            self.tally[1] += self.stretches[agent + 1] - self.stretches[agent]
+            self.marked[self.tally[MARKED]] = agent
+            self.tally[MARKED] += 1
+            self.tally[THEIR_CASTS] += self.stretches[agent + 1] - self.stretches[agent]
         elif self.marks[agent] != row:
             row = EVERY_ROW
         self.marks[agent] = row
 
     def mark_everyone(self) -> None:
-        self.losses[:] = 0
-        self.loss[0] = 0
         for agent in range(len(self.marks)):
             self.mark(agent, EVERY_ROW)
 
     def passed(self, source: Any) -> bool:
         """`source.copy_policy(agent, row)` must bring a marked agent's `policies` up to date."""
-        if self.tally[0] and abs(self.loss[0] - self.allowance) <= self.tally[1] * self.span:
+        if self.tally[MARKED] and self.tally[FAILING] <= self.tally[THEIR_CASTS]:
             self.recount(source)
-        return self.loss[0] < self.allowance
+        return self.tally[FAILING] == 0
 
     @out_of_line
     def recount(self, source: Any) -> None:
-        self.tally[2] += 1
-        marked = self.marked[: self.tally[0]]
+        self.tally[RECOUNTS] += 1
+        marked = self.marked[: self.tally[MARKED]]
         for agent in marked:
             source.copy_policy(agent, self.marks[agent])
             self.marks[agent] = CLEAN
         for agent in marked:
             for cast in self.memberships[self.stretches[agent] : self.stretches[agent + 1]]:
-                if self.counted_in[cast] != self.tally[2]:
-                    loss = self.cast_loss(cast)
-                    self.loss[0] = self.loss[0] - self.losses[cast] + loss
-                    self.losses[cast], self.counted_in[cast] = loss, self.tally[2]
-        self.tally[0] = self.tally[1] = 0
+                if self.counted_in[cast] != self.tally[RECOUNTS]:
+                    fails = int(self.cast_loss(cast) >= self.allowance)
+                    self.tally[FAILING] += fails - self.failing[cast]
+                    self.failing[cast], self.counted_in[cast] = fails, self.tally[RECOUNTS]
+        self.tally[MARKED] = self.tally[THEIR_CASTS] = 0
 
     def take_row(self, seat: int, member: int, row: int, weights: Floats, scale: float) -> bool:
         """Store one row of a policy, made greedy if that is the criterion. True if it is new."""
@@ -173,7 +169,6 @@ def wiring_watcher(wiring: Wiring, bar: float, greedy: bool) -> WiringWatcher:
     cast_agents = (casts + wiring.members * np.arange(len(seats))).ravel()
     labels = np.tile(np.arange(max(seat.actions for seat in wiring.seats)), (len(seats), 1))
     best = best_payoffs(game)
-    worst = 0 if game.standard_payoffs else game.common_payoffs.min(axis=1)
     return WiringWatcher(
         wiring.members,
         np.array(seats, np.int64),
@@ -193,14 +188,12 @@ def wiring_watcher(wiring: Wiring, bar: float, greedy: bool) -> WiringWatcher:
         casts=casts,
         stretches=np.append(0, np.bincount(cast_agents, minlength=agents).cumsum()),
         memberships=np.argsort(cast_agents, kind="stable") // len(seats),
-        losses=np.zeros(len(casts)),
+        failing=np.zeros(len(casts), np.int64),
         counted_in=np.zeros(len(casts), np.int64),
-        allowance=(float(game.prior @ best) - bar) * len(casts),
-        span=float(game.prior @ (best - worst)) * (1 + MARGIN),
+        allowance=float(game.prior @ best) - bar,
         marks=np.full(agents, CLEAN),
         marked=np.zeros(agents, np.int64),
-        tally=np.zeros(3, np.int64),
-        loss=np.zeros(1),
+        tally=np.zeros(4, np.int64),
     )
 
 

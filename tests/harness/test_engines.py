@@ -71,7 +71,12 @@ def aec_run(game, spec, run, **options):
                 agents[name].reveal(own(whole.type), moves[0][2], own(whole.responses[0]))
         tables = iter(agent.policy()[:, np.argsort(labels[name])] for name, agent in agents.items())
         policies = [np.array([next(tables) for _ in range(wiring.members)]) for _ in wiring.seats]
-        above.append(bool(wiring_measures.success_rate(wiring, list(map(judged, policies))) > bar))
+        by_cast = [
+            judged(seat)[members, None]
+            for seat, members in zip(policies, wiring.casts.T, strict=True)
+        ]
+        alone = as_wiring(wiring.game) if isinstance(wiring, Population) else wiring
+        above.append(bool(wiring_measures.success_rate(alone, by_cast).min() > bar))
     if True not in above:
         return CAP, np.nan, policies
     return above.index(True) + 1, np.mean(above[-HOLD:]), policies

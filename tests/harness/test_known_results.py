@@ -119,3 +119,8 @@ def test_an_inventor_starts_with_no_signals_and_stays_below_its_maximum():
     assert results.converged.mean() > 0.8
     used = (results.replay(0).policies[0][-1, 0] > 0.01).any(axis=0).sum()
     assert 3 <= used < 30
+
+
+def test_matching_recovers_when_errors_shake_its_convention():
+    results = simulate(Game(8, error=0.2), "matching", runs=50, hold=20_000, seed=0)
+    assert results.success.mean() > 0.8
