@@ -9,6 +9,7 @@ import numpy as np
 from lewis_env import outcomes, wiring_measures
 from lewis_env.building import AnyGame
 from lewis_env.checks import Floats, InputError, Ints, whole_number
+from lewis_env.measures import greedy
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.wiring_watcher import policy_starts
 from lewis_harness.identity import learners_digest
@@ -54,11 +55,13 @@ class Replay:
         late = self.frames >= self.frames[-1] // 2
         frozen = all(np.ptp(policy[late], axis=0).max() < FROZEN for policy in self.policies)
         sender, receiver = (policy[-1, 0] for policy in self.policies)
-        found = outcomes.classify(wiring.game, sender, receiver, 1e-6 if frozen else SETTLED)
+        found = outcomes.classify(wiring.game, sender, receiver, SETTLED)
         if found.kind == outcomes.SIGNALING_SYSTEM:
             return found
-        if frozen:
-            return found._replace(kind=outcomes.WRONG_PATH) if found.wrong_paths else found
+        if frozen:  # what is left of chance is exploration, so the greedy pair is judged exactly
+            exact = outcomes.classify(wiring.game, greedy(sender), greedy(receiver))
+            kind = outcomes.WRONG_PATH if exact.kind == outcomes.NO_EQUILIBRIUM else exact.kind
+            return exact._replace(kind=kind, success=found.success)
         drifting = np.ptp(self.success[late]) > SETTLED and not self.converged
         if drifting or found.kind == outcomes.NO_EQUILIBRIUM:
             return found._replace(kind=outcomes.STILL_MOVING)

@@ -31,7 +31,9 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
 
 def test_every_rule_has_an_equation_and_a_measurement():
     equations, measured = (ROOT / "docs/rules.md").read_text().split("## Measured")
-    assert [name for name in TABLE_RULES if f"`{name}`" not in equations or f"| {name} " not in measured] == []
+    assert [
+        name for name in TABLE_RULES if f"`{name}`" not in equations or f"| {name} " not in measured
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -52,11 +54,18 @@ def test_an_example_runs(name, shows, capsys):
 
 
 def test_information_falls_as_interests_diverge():
-    bits = [mean for mean, _ in runpy.run_path(str(ROOT / "examples/conflicting_interests.py"))["bits"]]
+    bits = [
+        mean for mean, _ in runpy.run_path(str(ROOT / "examples/conflicting_interests.py"))["bits"]
+    ]
     assert bits[:5] == sorted(bits[:5], reverse=True) and bits[0] > 1.5 and bits[-1] < 0.2
 
 
 def test_the_tutorial_shows_tables_and_figures():
     notebook = NotebookClient(nbformat.read(ROOT / "docs/tutorial.ipynb", 4)).execute()
-    shown = [kind for cell in notebook.cells for out in cell.get("outputs", []) for kind in out.get("data", [])]
+    shown = [
+        kind
+        for cell in notebook.cells
+        for out in cell.get("outputs", [])
+        for kind in out.get("data", [])
+    ]
     assert shown.count("text/html") == shown.count("image/png") == 3

@@ -1,8 +1,10 @@
 """Each claim of the paper, and a verdict computed from the runs."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ from lewis_harness.tables import Table
 
 HOLDS, UNDECIDED, FAILS = "holds", "undecided", "does not hold"
 EQUAL, WELL = 1.15, 2.0
+REPLAYS = 20
 METHOD = (
     "A claim holds if the 95 % interval of its measure lies inside the range that the claim "
     "allows, does not hold if it lies outside, and is undecided otherwise. Games are means in "
@@ -125,7 +128,7 @@ def _figure_6(found: Evidence) -> Iterator[Claim]:
 
 def _figure_8(found: Evidence) -> Iterator[Claim]:
     for name, measured in found.items():
-        says = f"With 1 % errors, {name}: almost as good as theory without errors."
+        says = f"With 1 % errors, almost as good as theory without errors: {name}."
         text, result = _near_theory(measured.results, 0, WELL)
         if name.startswith("Roth-Erev"):
             text += f". One lucky success binds it for {_failures_to_forget(measured):,} failures"
@@ -135,7 +138,7 @@ def _figure_8(found: Evidence) -> Iterator[Claim]:
 def _figure_9(found: Evidence) -> Iterator[Claim]:
     for name, measured in found.items():
         if name != "Q-learning":
-            says = f"Without errors, {name}: as good as theory."
+            says = f"Without errors, as good as theory: {name}."
             yield Claim("Fig. 9", says, *_near_theory(measured.results, 1 / EQUAL, EQUAL))
     q = found["Q-learning"]
     says = "Q-learning is slightly worse than theory for N ≤ 10."
@@ -189,33 +192,38 @@ def _well(measured: Measured, results: Sequence[Results]) -> Finding:
     worst = int(np.argmax([each.value or 0 for each in ratios]))
     value = measured.series.values[measured.results.index(results[worst])]
     text = f"at worst ({measured.series.parameter} {value}) {_show(ratios[worst])} times theory"
-    failed, runs = failures(results)
-    if failed:
-        reached = np.concatenate([each.games[each.converged] for each in results])
-        text += f"; {_share(failed, runs, 'fail')}"
-        text += f", and the others take {reached.mean():,.0f} games" if len(reached) else ""
-    return text, _all(verdict(each, high=WELL) for each in ratios)
+    reached = np.concatenate([each.games[each.converged] for each in results])
+    if failures(results)[0] and len(reached):
+        text += f"; converged runs take {reached.mean():,.0f} games"
+    return f"{text}; {_failing(results)}", _all(verdict(each, high=WELL) for each in ratios)
 
 
 def _near_theory(results: Sequence[Results], low: float, high: float) -> Finding:
-    found, (failed, runs) = against_theory(results), failures(results)
-    text = f"{_show(found)} times theory (geometric mean over N); {failed:,} of {runs:,} runs fail"
+    found = against_theory(results)
+    text = f"{_show(found)} times theory (geometric mean over N); {_failing(results)}"
     return text, verdict(found, low, high)
 
 
 def _always(results: Sequence[Results]) -> Finding:
+    return _failing(results), FAILS if failures(results)[0] else HOLDS
+
+
+def _failing(results: Sequence[Results]) -> str:
+    """How many runs fail, and how the first of them end when they are replayed."""
     failed, runs = failures(results)
-    text = _share(failed, runs, "fail")
-    if failed:
-        ends = np.concatenate([each.success[~each.converged] for each in results])
-        text += f"; they end at success {ends.mean():.3f}, below θ = {results[0].threshold:.3f}"
-    return text, FAILS if failed else HOLDS
+    # Several settings share their random numbers, so their pooled share has no simple interval.
+    text = (
+        _share(failed, runs, "fail") if len(results) == 1 else f"{failed:,} of {runs:,} runs fail"
+    )
+    lost = ((each, run) for each in results for run in np.flatnonzero(~each.converged).tolist())
+    kinds = Counter(each.replay(run, frames=2).outcome.kind for each, run in islice(lost, REPLAYS))
+    ends = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+    return f"{text}; the first ones, replayed: {ends}" if ends else text
 
 
 def _never(results: Results) -> Finding:
     reached = int(results.converged.sum())
     text = _share(reached, len(results), "reach one")
-    text += "; a chance this small can be missed by few runs" * (0 < reached < len(results) / 100)
     return text, FAILS if reached else HOLDS
 
 

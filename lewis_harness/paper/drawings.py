@@ -52,7 +52,7 @@ def _learning_paths(_: Evidence) -> Picture:
         panels, stages, ("(a) no path", "(b) one path", "(c) two paths"), strict=True
     ):
         strategies(axes, run.policies[0][frame, 0], run.policies[1][frame, 0], first=1)
-        axes.set_title(f"{title}, after {run.frames[frame]} games", fontsize=10)
+        axes.set_title(f"{title}, at game {run.frames[frame]}", fontsize=10)
     return figure
 
 
@@ -73,13 +73,18 @@ def _games_and_failures(axes: Any, measured: Measured) -> list[Any]:
     x, right = np.arange(len(rows)), axes.twinx()
     joined = series.parameter not in ("learner", "decay")
     blue = {"color": COLOURS[0], "marker": "o", "ls": "-" if joined else ""}
-    hollow = blue | {"markerfacecolor": "white", "ls": "", "label": "mean of runs that converged"}
+    hollow = blue | {
+        "markerfacecolor": "white",
+        "ls": "",
+        "label": "mean of converged runs, if 10 or more",
+    }
     red = {"color": COLOURS[1], "marker": "x", "ls": ":" if joined else ""}
+    enough = [row if row["runs"] - row["failures"] >= 10 else {} for row in rows]
     handles = [
         with_intervals(
             axes, x, rows, "mean_capped", label="mean; a failure counts as the cap", **blue
         ),
-        with_intervals(axes, x + 0.12, rows, "mean_converged", **hollow),
+        with_intervals(axes, x + 0.12, enough, "mean_converged", **hollow),
         with_intervals(right, x - 0.12, rows, "failure_rate", label="failures (right axis)", **red),
         axes.axhline(theory.expected_games(RAMP), **_THEORY),
     ]

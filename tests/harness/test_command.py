@@ -137,8 +137,9 @@ def test_sweep_report_replay_and_evolve(lewis, tmp_path):
 
 def test_the_quick_paper(lewis, tmp_path):
     done = lewis("paper", "--quick", "--out=paper")
-    assert "does not hold: With 1 % errors, Roth-Erev as written" in done.stdout
-    assert "holds: With 1 % errors, Roth-Erev with a floor" in done.stdout
+    claim = "With 1 % errors, almost as good as theory without errors: Roth-Erev"
+    assert f"does not hold: {claim} as written" in done.stdout
+    assert f"holds: {claim} with a floor" in done.stdout
     for name in ("2", "3", "4", "6", "8", "9", "softmax", "decay", "optimism", "others"):
         assert all((tmp_path / f"paper/figure-{name}.{kind}").exists() for kind in ("png", "pdf"))
     assert (tmp_path / "paper/index.html").read_text().count('src="data:image/png') == 10
