@@ -53,7 +53,6 @@ class Partner:
 
     def __init__(self, partner: Any, game: Game, role: str) -> None:
         sends = role == "sender"
-        self._game, self._role = game, role
         self._shape = (game.types, game.signals) if sends else (game.signals, game.responses)
         self._learner: Any = None
         self._seed: int | None = None

@@ -171,7 +171,7 @@ def _learners(place: str, axes: dict[str, list[Any]], folder: Path) -> Iterator[
             players = _lineup(roles, keys, folder)
             family = _label(_lineup(roles, fixed, folder) if varied else players, folder)
             label = _label(players, folder)
-        if name is not None:
+        if name not in (None, ""):
             family = f"{name}: {family}" if roles_vary else str(name)
             values = ", ".join(f"{key}={value}" for key, value in varied.items())
             label = f"{family} ({values})" if values else family

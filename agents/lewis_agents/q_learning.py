@@ -8,7 +8,7 @@ from lewis_agents.rows import boltzmann, epsilon_greedy, flush
 from lewis_agents.rule import ALL, NOTHING, ROW, SMALLEST, Move, Rule, choice, parameter
 from lewis_env.checks import Floats, Ints
 
-NONE, SLOW, FAST = range(3)
+NONE, SLOW = 0, 1  # places in the list of schedules
 State = tuple[Floats, Ints, Floats]
 
 

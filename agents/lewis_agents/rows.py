@@ -4,7 +4,7 @@ import math
 import sys
 
 from lewis_agents.native.lanes import as_row, highest
-from lewis_env.checks import Floats
+from lewis_env.checks import Floats, InputError
 
 TINY = sys.float_info.min
 
@@ -21,9 +21,15 @@ def occurrences(values: Floats, value: float) -> int:
     return found
 
 
+def _best_of(values: Floats, out: Floats) -> float:
+    if len(values) != len(out):  # the loops below run unchecked
+        raise InputError("a row of values must be as long as out")
+    return highest(as_row(values))
+
+
 def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
     """Weights for a uniform draw with chance ε, and else a draw among the highest values."""
-    best = highest(as_row(values))
+    best = _best_of(values, out)
     explore = 0.0 if epsilon == 0 else epsilon * occurrences(values, best) / len(values)
     for action in range(len(values)):
         out[action] = explore + (1 - epsilon if values[action] == best else 0.0)
@@ -32,7 +38,7 @@ def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
 
 def boltzmann(values: Floats, temperature: float, out: Floats) -> Floats:
     """Weights exp(value / τ), Eq. 4, taken relative to the highest so that none overflows."""
-    best = highest(as_row(values))
+    best = _best_of(values, out)
     last, weight = best, 1.0
     for action in range(len(values)):
         value = values[action]
