@@ -31,6 +31,7 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 
 def real_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    value = value.item() if isinstance(value, np.generic) else value
     if not (_is_real(value) and low <= value <= high and abs(value) < 1e308):
         allowed = "a finite number"
         if high < math.inf:

@@ -87,8 +87,8 @@ def halfway(prior: Floats, signals: int) -> float:
 def refuse_if_passed(theta: float, random_play: float) -> None:
     if random_play > theta + MARGIN:
         raise InputError(
-            f"threshold {theta:.6g} is passed by random play, which scores {random_play:.6g}. "
-            "Give a higher threshold"
+            f"random play scores {random_play:.6g} in this game, above the threshold of "
+            f"{theta:.6g}. Give a higher threshold"
         )
 
 

@@ -68,7 +68,7 @@ def classify(
 
     A signaling system gives every type its best response (or passes θ, with the standard
     payoffs). Any other pair is pooling if it is an equilibrium within `tolerance`, and total
-    pooling if, besides, its signals carry under 1 % of the information in the prior.
+    pooling if, besides, its responses carry under 1 % of the information in the prior.
     """
     sender, receiver = measures.checked_pair(game, sender, receiver)
     occurring = game.prior > 0
@@ -88,10 +88,14 @@ def classify(
     entropy = measures.information(game.prior, np.eye(game.types))
     if served > 1 - game.prior[occurring].min() / 2 + measures.MARGIN:
         kind = SIGNALING_SYSTEM
+        # What is left of other signals is noise, and no pooling.
+        pools = {
+            m: [t for t in types if signals[t] == m] or types[:1] for m, types in pools.items()
+        }
     elif not is_nash(error_free, sender, receiver, tolerance):
         kind = NO_EQUILIBRIUM
     else:
-        informative = measures.information(game.prior, sender) > 0.01 * entropy
+        informative = measures.information(game.prior, sender @ receiver) > 0.01 * entropy
         kind = PARTIAL_POOLING if informative else TOTAL_POOLING
     return Outcome(
         kind,

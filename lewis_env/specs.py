@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 GROUP = "lewis.agents"
 _KEYS_START = re.compile(r":\s*(?=[\w -]+=)")
 _WORDS = {"true": True, "false": False, "none": None}
+_neighbours: set[str] = set()
 _listed: dict[str, list["EntryPoint"]] = {}
 
 
@@ -75,8 +76,17 @@ def canonical_spec(spec: str, **parameters: Any) -> str:
     if ":" not in name:
         name = name if name in _listed else one_of("learner", name, registered())
         keys = [(key.lower().replace("-", "_"), value) for key, value in keys]
+    name = rooted(name, Path())
     shown = [f"{key}={_literal(value)}" for key, value in [*keys, *parameters.items()]]
     return f"{name}:{','.join(shown)}" if shown else name
+
+
+def rooted(spec: str, folder: Path) -> str:
+    """The same spec, with its file, if it has one, taken from `folder`."""
+    file, colon, _ = split_spec(spec)[0].rpartition(":")
+    if not (colon and file.lower().strip().endswith(".py")):
+        return spec
+    return str(folder / Path(file.strip()).expanduser()) + spec.strip().removeprefix(file)
 
 
 def parse_value(text: str) -> Any:
@@ -146,12 +156,20 @@ def _run_file(path: Path) -> ModuleType:
     module = ModuleType(f"_lewis_file_{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # it may import its neighbours, as a script does
-    exec(compile(source, path, "exec"), vars(module))
+    while _neighbours:  # they may have been edited, or be another folder's of the same name
+        sys.modules.pop(_neighbours.pop(), None)
+    folder, before = str(path.parent), set(sys.modules)
+    sys.path.insert(0, folder)  # it may import its neighbours, as a script does
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    finally:
+        sys.path.remove(folder)
+    if folder not in sys.path:
+        sys.path.append(folder)
     # Workers may have no copy of the file, nor of the neighbours that it imported.
-    for loaded in list(sys.modules.values()):
+    for name, loaded in list(sys.modules.items()):
         file = getattr(loaded, "__dict__", {}).get("__file__") or ""
-        if file.startswith(str(path.parent)) and Path(file).parent == path.parent:
+        if file.startswith(folder) and Path(file).parent == path.parent:
             cloudpickle.register_pickle_by_value(loaded)
+            _neighbours.update({name} - before)
     return module

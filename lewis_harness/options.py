@@ -68,6 +68,8 @@ class Options:
             engine=one_of("engine", self.engine, ENGINES),
             checkpoints=_checkpoints(self.checkpoints, cap),
         )
+        if criterion != "window" and self.window != Options.window:
+            raise InputError('window has no effect unless the criterion is "window"')
         if criterion == "window" and self.window > cap:
             raise InputError(f"window is {self.window:,} games, more than max_games, {cap:,}")
 

@@ -147,8 +147,7 @@ def _measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
     held, greedy = np.full((2, count), np.nan)
     if hold:
         held[converged] = outcomes.held[:count][converged] / hold
-    if not converged.all():
-        failed = ~converged & ~np.isnan(success)
+    if (failed := ~converged & ~np.isnan(success)).any():
         greedy[failed] = rate([measures.greedy(policies[failed]) for policies in last])
     columns: dict[str, Any] = {
         "games": outcomes.games[:count],

@@ -1,5 +1,6 @@
 """One run played again, to see how it went."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -141,7 +142,10 @@ def _rebuilt(results: "Results") -> Setting:
             f"Use lewis_harness.replay(game, learner, seed={results.seed}, run=…)"
         )
     setting = Setting(
-        results.game, lineup(None, about["learner"], **about["specs"]), results.options, 1
+        results.game,
+        replace(lineup(None, about["learner"], **about["specs"]), names_relay=False),
+        results.options,
+        1,
     )
     if learners_digest(setting.learners, {}) != about["code"]:
         raise InputError(f"{results.learner} has been edited since these results were saved")

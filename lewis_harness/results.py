@@ -195,10 +195,7 @@ class Results:
             and self.criterion == "policy"
             and "graph" not in self.description["game_keywords"]
         ):
-            return (
-                f"exploration alone keeps {greedy} of the failed runs below θ: "
-                "their greedy policies pass it"
-            )
+            return f"the greedy policies pass θ in {greedy} of the failed runs"
         return None
 
 

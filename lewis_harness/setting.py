@@ -3,17 +3,19 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lewis_agents import SB3, Pair, Rule
+from lewis_agents.vetting import vet
 from lewis_env import measures, wiring_measures
 from lewis_env.building import AnyGame, as_wiring
 from lewis_env.checks import InputError, refusal, whole_number
 from lewis_env.game import Game
 from lewis_env.protocol import for_role
-from lewis_env.specs import canonical_spec, make_learner
+from lewis_env.specs import canonical_spec, make_learner, rooted
 from lewis_env.wiring import Wiring
 from lewis_harness.engine.pair_watcher import best_payoffs
 from lewis_harness.engine.wiring_watcher import policy_starts
@@ -30,6 +32,7 @@ class Lineup:
     label: str
     learners: dict[str, Any]
     specs: dict[str, str] | None
+    names_relay: bool = False
 
 
 def lineup(agent: Any = None, label: str | None = None, **by_role: Any) -> Lineup:
@@ -49,7 +52,10 @@ def lineup(agent: Any = None, label: str | None = None, **by_role: Any) -> Lineu
     return Lineup(
         label or " → ".join(shown.values() if len(set(shown.values())) > 1 else [shown["sender"]]),
         {role: for_role(made[keys[role]], role) for role in given},
-        names if all(isinstance(each, str) for each in given.values()) else None,
+        {role: rooted(names[role], Path.cwd()) for role in given}
+        if all(isinstance(each, str) for each in given.values())
+        else None,
+        by_role.get("relay") is not None,
     )
 
 
@@ -67,6 +73,8 @@ class Setting:
             raise refusal("game", "a lewis_env.Game, Wiring or Population", self.game)
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
         self.wiring = as_wiring(self.game)
+        if self.lineup.names_relay and all(seat.role != "relay" for seat in self.wiring.seats):
+            raise InputError("relay is given, but the game has no relays")
         self.learners = [self.lineup.learners[seat.role] for seat in self.wiring.seats]
         self.threshold = _threshold(self.wiring, self.options)
         self.engine = self._engine()
@@ -96,7 +104,7 @@ class Setting:
             "standard_payoffs": basic.standard_payoffs,
             "has_errors": basic.has_errors,
             "uses_reveal": any(map(uses_reveal, self.learners)),
-            "exploration": [getattr(each, "least_exploration", 0.0) for each in self.learners],
+            "exploration": [_known(each, "least_exploration") for each in self.learners],
             "win_stay": self._is_win_stay(),
         }
 
@@ -129,12 +137,12 @@ class Setting:
             learner.check_payoffs(
                 game.receiver_payoffs if seat.role == "receiver" else game.sender_payoffs
             )
-            learner.start(seat.observations, seat.actions)
+            vet(learner, seat.observations, seat.actions)
 
     def _is_win_stay(self) -> bool:
         """Whether the theory of win-stay/lose-inaction holds for these runs."""
         game, options = self.wiring.game, self.options
-        patience = min(getattr(each, "win_stay_patience", 0) for each in self.learners)
+        patience = min(_known(each, "win_stay_patience") for each in self.learners)
         if not (patience and isinstance(self.game, Game) and game.standard_payoffs):
             return False
         # A learned signal goes on failing only while other types send it before its own does.
@@ -169,6 +177,11 @@ def _threshold(wiring: Wiring, options: Options) -> float | None:
     if theta > best + measures.MARGIN:
         raise refusal("threshold", f"at most {best:g}, the highest expected payoff", theta)
     return theta
+
+
+def _known(learner: Any, name: str) -> float:
+    """A subclass with methods of its own need not be as its parent says."""
+    return getattr(learner, name, 0.0) if getattr(learner, "built_in", True) else 0.0
 
 
 def uses_reveal(learner: Any) -> bool:

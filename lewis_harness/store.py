@@ -83,8 +83,8 @@ class Store:
         self._waiting_bytes, self._flushed = 0, time.monotonic()
         self._read_part = lru_cache(maxsize=3)(parts.read_part)
         paths = sorted((folder / "runs").glob("[!.]*.parquet"))
-        if paths and not self.manifest:
-            raise InputError(f"{folder} holds Parquet files but no {MANIFEST}. {_NEW_FOLDER}")
+        if not self.manifest and any((folder / "runs").glob("*")):
+            raise InputError(f"{folder} holds files in runs/ but no {MANIFEST}. {_NEW_FOLDER}")
         for path in paths:
             self._index(path)
 

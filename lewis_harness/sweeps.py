@@ -3,8 +3,10 @@
 import itertools
 import math
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +14,7 @@ import numpy as np
 
 from lewis_env.building import KEYS, AnyGame, make_game
 from lewis_env.checks import InputError, known_keys, refusal, whole_number
-from lewis_env.specs import canonical_spec, make_learner, split_spec
+from lewis_env.specs import canonical_spec, make_learner, rooted
 from lewis_harness.experiments import DEFAULT_RUNS, Folder, options_for, run_settings
 from lewis_harness.options import MAX_RUNS, OPTION_KEYS
 from lewis_harness.setting import Lineup, Setting, describe_game, lineup
@@ -139,7 +141,11 @@ def _values(key: str, given: Any) -> list[Any]:
             raise refusal(key, "a value or a list of values", given)
         depth, inner = depth + 1, inner[0]
     edges = key == "graph" and isinstance(inner, int)
-    return list(given) if depth > (2 if edges else _DEPTHS.get(key, 0)) else [given]
+    values = list(given) if depth > (2 if edges else _DEPTHS.get(key, 0)) else [given]
+    numbers = Counter(value for value in values if isinstance(value, int | float))
+    for value in (value for value, count in numbers.items() if count > 1):
+        raise InputError(f"{key}: {value} stands twice")
+    return values
 
 
 def _size(axes: dict[str, list[Any]]) -> int:
@@ -175,19 +181,24 @@ def _learners(place: str, axes: dict[str, list[Any]], folder: Path) -> Iterator[
             family = f"{name}: {family}" if roles_vary else str(name)
             values = ", ".join(f"{key}={value}" for key, value in varied.items())
             label = f"{family} ({values})" if values else family
-        yield _Point(Lineup(label, players.learners, players.specs), varied, family, place, runs)
+        yield _Point(replace(players, label=label), varied, family, place, runs)
 
 
 def _lineup(roles: dict[str, Any], keys: dict[str, Any], folder: Path) -> Lineup:
-    def configured(learner: Any) -> Any:
-        if not isinstance(learner, str):
-            return make_learner(learner, **keys)
-        file, colon, _ = split_spec(learner)[0].rpartition(":")
-        if colon and file.lower().strip().endswith(".py") and not file.startswith("~"):
-            learner = str(folder / file) + learner.strip().removeprefix(file)
-        return canonical_spec(learner, **keys)
+    """A key such as `sender_rate` is for that role alone."""
 
-    return lineup(**{role: configured(learner) for role, learner in roles.items()})
+    def owner(key: str) -> str | None:
+        return next((role for role in roles if _word(key).startswith(f"{role}_")), None)
+
+    def configured(role: str, learner: Any) -> Any:
+        own = {
+            k[len(role) + 1 :] if owner(k) else k: keys[k] for k in keys if owner(k) in (role, None)
+        }
+        if isinstance(learner, str):
+            return canonical_spec(rooted(learner, folder), **own)
+        return make_learner(learner, **own)
+
+    return lineup(**{role: configured(role, learner) for role, learner in roles.items()})
 
 
 def _label(players: Lineup, folder: Path) -> str:
@@ -204,7 +215,7 @@ def _refuse_repeats(points: list[_Point], keys: list[str], describe: Any) -> Non
 
 
 def _word(key: str) -> str:
-    return key.strip().lower()
+    return key.strip().lower().replace("-", "_")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from lewis_agents.native.compiler import CompileError, kernel
 from lewis_agents.native.records import Handle
 from lewis_agents.rule import ALL, Rule
-from lewis_agents.table import Table, new_table, refresh_row
+from lewis_agents.table import Table, new_table
 from lewis_env.checks import Floats, real_number, symbol, whole_number
 from lewis_env.game import MAX_SYMBOLS
 
@@ -30,16 +30,15 @@ def _watch(table: Table, observation: int, true_type: int, signal: int, response
     return table.watch(observation, true_type, signal, response)
 
 
-def _freshen_all(table: Table) -> None:
+def _freshen_all(table: Table, confirm: bool) -> None:
     for row in range(len(table.stamps)):
-        if table.stamps[row] != table.epoch[0]:
-            refresh_row(table, row)
+        table.confirm(row) if confirm else table.freshen(row)
 
 
 _ARGUMENTS: dict[Any, tuple[str, ...]] = {
     _act: ("int64",),
     _learn: ("int64", "int64", "float64"),
-    _freshen_all: (),
+    _freshen_all: ("boolean",),
     _begin: ("int64",),
     _watch: ("int64",) * 4,
 }
@@ -80,11 +79,12 @@ class RuleAgent:
         self.changed = self._learn(observation, action, reward)
 
     def policy(self) -> Floats:
-        return self.rows()[:, : self._actions].copy()
+        self._freshen_all(True)
+        return self._table.shares[:, : self._actions].copy()
 
     def rows(self) -> Floats:
         """The policy in the table itself, where rows are padded. Do not write to it."""
-        self._freshen_all()
+        self._freshen_all(False)
         return self._table.shares
 
     @property

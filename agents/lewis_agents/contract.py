@@ -9,8 +9,8 @@ import cloudpickle
 import numpy as np
 from gymnasium import spaces
 
-from lewis_agents.agent import RuleAgent
 from lewis_agents.rule import Rule
+from lewis_agents.vetting import vet
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.protocol import check_policy, for_role
 from lewis_env.specs import make_learner
@@ -35,6 +35,8 @@ def check_agent(learner: Any, *, games: int = 200, pickles: bool = True, seed: i
     sender, receiver = for_role(learner, "sender"), for_role(learner, "receiver")
     for side in [sender] if sender is receiver else [sender, receiver]:
         try:
+            if isinstance(side, Rule):
+                vet(side, SIZE, SIZE)
             _check_rows(side, games, seed)
             _check_sampling(side, games, seed)
             _check_replay(side, games, seed, pickles)
@@ -79,26 +81,20 @@ def _check_rows(learner: Any, games: int, seed: int) -> None:
     rng = np.random.default_rng(seed)
     for shape in ((SIZE, SIZE), (2, 9)):
         for payoffs in (p for p in CANDIDATE_PAYOFFS if low <= min(p) and max(p) <= high):
-            with _agent(learner, seed, shape=shape) as agent:
+            with _under(payoffs), _agent(learner, seed, shape=shape) as agent:
                 for _ in range(games):
                     observation, *whole_game = rng.integers(shape[0], size=4).tolist()
                     _play(agent, observation, rng.choice(payoffs, shape[1]), whole_game)
-                    policy = _policy(agent, shape)
-                    if isinstance(agent, RuleAgent):
-                        _check_change_report(agent.rule, agent.state, policy)
+                    _policy(agent, shape)
 
 
-def _check_change_report(rule: Rule, state: Any, policy: Floats) -> None:
-    """Compare the rows that the compiled agent has kept with the rule run as plain Python."""
-    for row, kept in enumerate(policy):
-        with np.errstate(all="ignore"):
-            weights = np.array(rule.probabilities(state, row, np.full(len(kept), np.nan)))
-        total = weights.sum()
-        if not np.allclose(weights / total if total else 1 / len(kept), kept, rtol=0, atol=1e-9):
-            raise ContractError(
-                f"row {row} changed, but update() did not say so. Return ROW if only the played "
-                "row's probabilities change, and else ALL; and fill every entry of `out`"
-            )
+@contextmanager
+def _under(payoffs: tuple[float, ...]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        hint = "" if payoffs == (0, 1) else ". If it cannot take them, narrow its payoff_range"
+        raise InputError(f"under payoffs {payoffs}: {error}{hint}") from error
 
 
 def _check_sampling(learner: Any, games: int, seed: int) -> None:

@@ -51,11 +51,23 @@ class Rule:
     all but `start` are compiled, so they keep to numbers, arrays, `math` and NumPy.
     """
 
+    built_in: ClassVar[bool] = False
     source: ClassVar[str] = ""
     payoff_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     hooks: ClassVar[tuple[str, ...]] = ("randomize", "probabilities", "update", "reveal")
 
     def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise InputError(
+                f"{cls.__name__} must not have __init__. Declare parameters as `rate: float = 1`, "
+                "and keep what changes in the state that start() returns"
+            )
+        # A rule is built in if it changes no method of one. Only then is its word taken.
+        own = cls.__module__.partition(".")[0] == __package__
+        methods = any(callable(m) or isinstance(m, property) for m in vars(cls).values())
+        cls.built_in = own or (
+            not methods and all(getattr(b, "built_in", False) for b in cls.__bases__)
+        )
         inherited = getattr(cls, "__dataclass_fields__", {})
         annotations = cls.__annotations__
         # A subclass may give a parameter a new default; it stays a parameter, with its range.
@@ -88,7 +100,7 @@ class Rule:
     def probabilities(self, state: Any, observation: int, out: Floats) -> Floats:
         """Return each action's probability, or weights in proportion; all 0 means all alike.
 
-        `out` is a row that may be filled and returned, which saves making an array.
+        `state` is read-only here. `out` is a row of zeros that may be filled and returned.
         """
         raise InputError("a rule needs probabilities(self, state, observation, out)")
 
@@ -104,6 +116,13 @@ class Rule:
     def watches(self) -> bool:
         """Whether it uses `reveal`."""
         return type(self).reveal is not Rule.reveal
+
+    @property
+    def reports_changes(self) -> bool:
+        """False if an `update` that it inherits or calls was written for other probabilities."""
+        authors: Any = [each for each in type(self).__mro__ if "update" in vars(each)]
+        chosen = type(self).probabilities
+        return all(each.probabilities in (chosen, Rule.probabilities) for each in authors)
 
     @property
     def least_exploration(self) -> float:

@@ -1,5 +1,6 @@
 """A rule's state with its rows of probabilities kept ready. Agents and the engine both use it."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,10 @@ from lewis_agents.rule import ALL, NOTHING, ROW, Move, Rule
 from lewis_env.checks import Floats, InputError, Ints, refusal
 
 BAD_ROW = "a rule's probabilities() must return one finite number, not negative, for each action"
+UNREPORTED = (
+    "a row's probabilities changed, but the rule's update() did not say so. Return ROW if only the "
+    "played row can change, and else ALL. probabilities() must depend on the state alone"
+)
 
 
 class Table(NamedTuple):
@@ -26,7 +31,10 @@ class Table(NamedTuple):
 
     rule: Any
     randomizes: bool
+    reports_changes: bool
+    audited: bool  # a user's rule
     state: Any
+    frozen: Any  # the same arrays, read-only
     rng: Any  # for the rule
     draws: Any  # for choosing actions
     epoch: Ints
@@ -65,7 +73,7 @@ class Table(NamedTuple):
 
     def outdate(self, row: int, answer: Any) -> int:
         changed = ALL if answer is None else int(answer)
-        if (changed != NOTHING) & (changed != ROW):
+        if (changed != NOTHING) & (changed != ROW) | (not self.reports_changes):
             self.epoch[0] += 1
             return ALL
         self.stamps[row] -= changed
@@ -75,11 +83,17 @@ class Table(NamedTuple):
         """Write the policy from `start` on, its actions renamed by `labels`."""
         actions = len(self.out)
         for row in range(len(self.stamps)):
-            self.freshen(row)
+            self.confirm(row)
             for action in range(actions):
                 flat[start + labels[action]] = self.shares[row, action]
             start += actions
         return start
+
+    def confirm(self, row: int) -> None:
+        """Freshen a row, and catch a user's rule that changed it without saying so."""
+        if self.audited and self.stamps[row] == self.epoch[0]:
+            _audit(self, row)
+        self.freshen(row)
 
     def freshen(self, row: int) -> None:
         if self.stamps[row] != self.epoch[0]:
@@ -90,7 +104,9 @@ class Table(NamedTuple):
 
     def weigh(self, row: int) -> None:
         """The first half of a refresh. Weights that were just written to `out` are slow to read."""
-        weights = as_row(self.rule.probabilities(self.state, row, self.out))
+        for action in range(len(self.out) if self.audited else 0):
+            self.out[action] = 0.0
+        weights = as_row(self.rule.probabilities(self.frozen, row, self.out))
         if len(weights) != len(self.out):
             raise InputError(BAD_ROW)
         if weights.ctypes.data != self.out.ctypes.data:
@@ -111,6 +127,19 @@ class Table(NamedTuple):
 def refresh_row(table: Table, row: int) -> None:
     table.weigh(row)
     table.settle(row)
+
+
+@out_of_line
+def _audit(table: Table, row: int) -> None:
+    shares, difference = table.row(row), 0.0
+    for action in range(len(shares)):
+        difference += shares[action] * math.sqrt(action + 1)  # tells rows apart, with no copy
+    table.stamps[row] -= 1
+    refresh_row(table, row)
+    for action in range(len(shares)):
+        difference -= shares[action] * math.sqrt(action + 1)
+    if abs(difference) > 1e-6:
+        raise InputError(UNREPORTED)
 
 
 @out_of_line
@@ -147,13 +176,19 @@ def new_table(rule: Rule, observations: int, actions: int) -> Table:
         offsets.append(end if len(offsets) < 3 else padded(end))  # rows start on a cache line
     block = aligned_bytes(8 * offsets[-1]).view(np.uint64)
     keys, epoch, stamps, *copies, out, shares, sums = _placed(block, arrays, offsets)
-    if not isinstance(state, tuple):
-        state = copies[0]
-    else:
-        state = state._make(copies) if hasattr(state, "_make") else tuple(copies)
+    frozen = [copy.view() for copy in copies]
+    for view in frozen:
+        view.flags.writeable = False
+    flags = type(rule).randomize is not Rule.randomize, rule.reports_changes, not rule.built_in
+    states = _shaped_like(state, copies), _shaped_like(state, frozen)
     streams = Stream(keys[0]), Stream(keys[1])
-    randomizes = type(rule).randomize is not Rule.randomize
-    return Table(rule, randomizes, state, *streams, epoch, stamps, out, shares, sums, block)
+    return Table(rule, *flags, *states, *streams, epoch, stamps, out, shares, sums, block)
+
+
+def _shaped_like(state: Any, arrays: list[Any]) -> Any:
+    if not isinstance(state, tuple):
+        return arrays[0]
+    return state._make(arrays) if hasattr(state, "_make") else tuple(arrays)
 
 
 def _placed(block: Any, arrays: list[Any], offsets: list[int]) -> Iterator[Any]:

@@ -22,6 +22,7 @@ from lewis_harness.engine.conduct import (
     AGENTS,
     LABELS,
     NATURE,
+    NO_CRITERION,
     POLICIES,
     Clocks,
     Outcomes,
@@ -31,12 +32,12 @@ from lewis_harness.engine.conduct import (
 from lewis_harness.engine.judge import Judge, Player
 
 NO_POLICY = """\
-{} has no policy(), which tells when a convention is reached. Add
+{} has no policy(), by which runs are measured. Add
 
     def policy(self):
         return probabilities  # array [observation, action], each row summing to 1
 
-or judge by recent payoffs with criterion="window"."""
+or judge by recent payoffs with criterion="window", a threshold and no checkpoints."""
 
 _globals_in_use = threading.RLock()
 
@@ -134,14 +135,14 @@ class EnvWorld:
 
     def _admit(self, player: Player) -> None:
         agent, name = player.agent, type(player.agent).__name__
-        for method in ("act", "learn"):
-            if not hasattr(agent, method):
+        for method in ("act", "learn", *["policy"] * hasattr(agent, "policy")):
+            if not callable(getattr(agent, method, None)):
                 raise InputError(f"learner made a {name}, which has no {method}() method")
         if player.reveals and not self._wiring.is_pair:
             raise InputError(f"{name} uses reveal(), which only games of two players offer")
         if hasattr(agent, "policy"):
             player.checked(agent.policy())
-        elif self._judge or len(self.plan.checkpoints):
+        elif self.plan.criterion in (POLICIES, NO_CRITERION) or len(self.plan.checkpoints):
             raise InputError(NO_POLICY.format(name))
         if self._judge:
             self._judge.read(player, ALL, 0)

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from lewis_agents import CompileError
+from lewis_agents import CompileError, QLearning, RothErev, Rule, boltzmann
 from lewis_env import Game, InputError
 from lewis_harness import simulate
 from support import LEWIS, assert_same_runs
@@ -108,3 +108,76 @@ def test_an_installed_package_adds_a_learner(tmp_path, lewis, monkeypatch):
     assert listed["my-urn"]["source"] == "the package urns"
     own = simulate(Game(2), sender="my-urn:initial=0", receiver="roth-erev:initial=0", **RUNS)
     np.testing.assert_array_equal(own.games, simulate(Game(2), "roth-erev:initial=0", **RUNS).games)
+
+
+class Soft(QLearning):
+    """Its parent's `update` knows when a greedy row stays the same, but not when this one does."""
+
+    def probabilities(self, state, observation, out):
+        return boltzmann(state[0][observation], 0.1, out)
+
+    def update(self, state, move):
+        return QLearning.update(self, state, move)
+
+
+def test_a_subclass_is_not_taken_at_its_parents_word():
+    results = simulate(Game(3), Soft(initial=0), **RUNS)
+    assert_same_runs(results, simulate(Game(3), "smoothed-reinforcement", **RUNS))
+    assert results.summary()["predicted_games"] is None
+
+
+class Careless(Rule):
+    whole: bool = False
+
+    def start(self, observations, actions):
+        return np.ones((observations, actions)), np.zeros(1, int)
+
+    def probabilities(self, state, observation, out):
+        out[np.argmax(state[0][observation])] = 1
+        return out
+
+    def update(self, state, move):
+        state[0][1 - move.observation, 1 - move.action] += 1
+        state[1][0] += 1.0 if self.whole else 0.5
+        return 1
+
+
+@pytest.mark.parametrize(
+    ("whole", "cause"), [(True, "did not say so"), (False, "array of integers")]
+)
+def test_mistakes_that_show_in_play_raise(whole, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(
+            Game(2),
+            sender=Careless(whole=whole),
+            receiver="roth-erev",
+            runs=200,
+            max_games=3,
+            seed=0,
+        )
+
+
+def normalise_in_place(self, q, observation, out):
+    row = q[observation]
+    row /= row.sum()
+    return row
+
+
+def add_noise(self, q, move):
+    q[move.observation, move.action] += np.random.random()
+
+
+@pytest.mark.parametrize(
+    ("methods", "cause"),
+    [
+        ({"start": lambda self, rows, actions: np.random.random((rows, actions))}, "randomize"),
+        ({"probabilities": lambda self, q, observation, out: None}, "must be 2 weights, not None"),
+        ({"update": lambda self, q, move: q}, "NOTHING, ROW, ALL or None"),
+        ({"probabilities": normalise_in_place}, r"row /= row.sum\(\)"),
+        ({"update": add_noise}, r"(?s)np.random.random\(\).*Use move.rng"),
+        ({"__init__": lambda self: None}, "must not have __init__"),
+    ],
+)
+def test_mistakes_that_show_before_play_raise(methods, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(Game(2), type("Mine", (RothErev,), methods), **RUNS)

@@ -91,5 +91,8 @@ def test_outcomes():
     assert outcomes.classify(game, uniform, uniform).kind == "total pooling"
     silent = outcomes.classify(game, np.eye(3)[[0, 0, 0]], np.eye(3)[[0, 0, 0]])
     assert (silent.kind, silent.unused_signals) == ("total pooling", [1, 2])
+    deaf = outcomes.classify(Game(prior=[9, 1]), [[0.6, 0.4], [0.1, 0.9]], [[1, 0], [1, 0]])
+    assert deaf.kind == "total pooling"
+    assert not outcomes.classify(Game(2), [[0.9, 0.1], [0.1, 0.9]], np.eye(2)).pools
     crossed = outcomes.classify(game, np.eye(3), np.eye(3)[[1, 0, 2]])
     assert not crossed.nash and crossed.wrong_paths == [(0, 0, 1), (1, 1, 0)]

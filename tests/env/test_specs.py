@@ -61,3 +61,12 @@ def test_values_survive_the_trip_through_a_spec(value):
 def test_a_bad_spec_names_its_cause(spec, cause):
     with pytest.raises(InputError, match=cause):
         make_learner(spec)
+
+
+def test_each_file_imports_its_own_neighbours(tmp_path):
+    for rate in (0.25, 0.5):
+        (folder := tmp_path / str(rate)).mkdir()
+        (folder / "my_rates.py").write_text(f"RATE = {rate}")
+        source = "import lewis_agents, my_rates\nmine = lewis_agents.QLearning(rate=my_rates.RATE)"
+        (folder / "agent.py").write_text(source)
+        assert make_learner(f"{folder}/agent.py:mine").rate == rate

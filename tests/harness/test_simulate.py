@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from lewis_env import Game, InputError
+from lewis_env import Game, InputError, Population
 from lewis_harness import RunError, compare, intervals, replay, simulate
 from support import RAMP, WinStay, assert_mean, assert_same_runs, assert_share
 
@@ -95,6 +95,14 @@ def test_criteria_by_payoffs():
     assert_share(passed, 300, stats.binom.sf(64, 80, 0.8))
 
 
+def test_an_agent_without_a_policy_in_a_population_or_with_nothing_to_measure():
+    ring = Population(Game(2), nodes=3)
+    results = simulate(ring, Silent, criterion="window", window=10, max_games=20, runs=20, seed=0)
+    assert set(results.games) == {10, 20} and np.isnan(results.success).all()
+    with pytest.raises(InputError, match="no policy"):
+        simulate(Game(payoffs=[[2, 0], [0, 1]]), Silent)
+
+
 def test_exploration_that_caps_success_is_named():
     runs = {"runs": 20, "max_games": 20_000, "seed": 0}
     summary = simulate(RAMP, "q-learning:epsilon=0.1", **runs).summary()
@@ -143,6 +151,8 @@ def test_memory_does_not_grow_with_the_games():
         (Game(3), WinStay, {"engine": "compiled"}, "table rules only"),
         (Game(3), "q-learning", {"threshold": 0.2}, "random play"),
         (Game(3), "q-learning", {"max_game": 5}, "Did you mean 'max_games'"),
+        (Game(3), "q-learning", {"window": 5}, "no effect"),
+        (Game(3), "q-learning", {"relay": "ucb1"}, "no relays"),
         (Game(3), "q-learning", {"runs": 0}, "runs must be"),
         (
             Game(3),

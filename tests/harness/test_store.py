@@ -200,3 +200,27 @@ def test_dask_gives_the_local_results_though_a_worker_dies(tmp_path):
     plan["learner"][0]["agent"] = "support:WinStay"
     for results, local in zip(remote, sweep(plan, workers=1), strict=True):
         assert_same_runs(results, local)
+
+
+@pytest.mark.parametrize(
+    ("head", "use"),
+    [
+        ("import argparse\nC = argparse.Namespace(step=STEP)", "C.step"),
+        ("class Config:\n    __slots__ = ['step']\nC = Config()\nC.step = STEP", "C.step"),
+        ("", "from settings_of_mine import step"),
+    ],
+    ids=["namespace", "slots", "import"],
+)
+def test_an_edit_to_what_a_learner_reads_is_noticed(tmp_path, monkeypatch, head, use):
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def play(step):
+        source = f"{head}\n{SLOW_AGENT}        {use}\n".replace("STEP", step)
+        (tmp_path / "mine.py").write_text(source)
+        (tmp_path / "settings_of_mine.py").write_text(f"step = {step}")
+        sys.modules.pop("settings_of_mine", None)
+        simulate(Game(2), f"{tmp_path}/mine.py:Slow", runs=1, out=tmp_path / "out")
+
+    play("1"), play("1")
+    with pytest.raises(InputError, match="edited"):
+        play("20")

@@ -78,6 +78,12 @@ def test_a_mistake_is_named_with_its_place_before_any_work(tmp_path, old, new, c
     assert not (tmp_path / "out").exists()
 
 
+def test_a_parameter_of_one_role():
+    pair = {"sender": "q-learning", "receiver": "q-learning", "sender_rate": [0.2, 0.5]}
+    study = sweep({"runs": 1, "game": {"types": 2}, "learner": pair})
+    assert study[1].learner == "q-learning:rate=0.5 → q-learning"
+
+
 def test_a_learners_file_is_found_beside_the_sweep(tmp_path):
     shutil.copy(ROOT / "tests/support.py", tmp_path / "mine.py")
     text = 'runs = 3\n[game]\ntypes = 2\n[[learner]]\nagent = "mine.py:WinStay"'

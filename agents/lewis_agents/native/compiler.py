@@ -3,6 +3,7 @@
 import inspect
 import re
 import threading
+import traceback
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -60,8 +61,12 @@ def _compile(function: Any, form: Form, arguments: tuple[str, ...], release_gil:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
             return dispatcher.compile(signature)
+    except OSError:
+        raise
     except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
         return _short_message(str(error), form)
+    except Exception as error:  # on some code that it cannot take, Numba itself breaks
+        return _short_message(_as_report(error), form)
 
 
 def _declare_methods(form: Form) -> None:
@@ -138,15 +143,27 @@ def _resolve(clone: FunctionType) -> None:
 
 
 def _compiled(value: Any, origin: str, names: tuple[str, ...]) -> Any:
-    if not isinstance(value, FunctionType | ModuleType) or is_library(value, origin):
+    a_rule = isinstance(value, type) and hasattr(value, "hooks")  # as in Parent.update(self, …)
+    if not (a_rule or isinstance(value, FunctionType | ModuleType)) or is_library(value, origin):
         return value
     if isinstance(value, FunctionType):
         return _jit(value)
     stand_in = ModuleType(value.__name__)
-    for name in vars(value).keys() & names:
+    for name in set(dir(value)).intersection(names):
         others = tuple(other for other in names if other != name)
-        setattr(stand_in, name, _compiled(vars(value)[name], package_of(value), others))
+        setattr(stand_in, name, _compiled(getattr(value, name), package_of(value), others))
     return stand_in
+
+
+def _as_report(error: Exception) -> str:
+    """The cause and the places, innermost first, that Numba would have named."""
+    owners: Any = [
+        frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    in_place = "Inplace" in str(type(owners[-1]).__mro__)
+    cause = "It changes an array of integers, or the state in probabilities(), in place."
+    places = [f"During: typing at {each.loc}" for each in owners[::-1] if hasattr(each, "loc")]
+    return "\n".join([cause if in_place else str(error), *places])
 
 
 def _short_message(report: str, form: Form) -> str:
@@ -167,7 +184,8 @@ def _short_message(report: str, form: Form) -> str:
         for text in report.partition("During:")[0].splitlines()
     ]
     cause = next((text for text in causes if text and not text.startswith(noise)), "")
-    cause = re.sub(r"record_[0-9a-f]+", "Rule", cause)
+    cause = re.sub(r"( of type)? record_[0-9a-f]+", "", cause)
+    cause += " Write Parent.update(self, …)." if "'super'" in cause else ""
     return (
         f"this rule cannot be compiled: {file}, line {line}\n"
         f"    {linecache.getline(file, line).strip()}\n{cause[:200]}\n"

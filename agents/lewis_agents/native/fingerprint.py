@@ -9,7 +9,10 @@ import hashlib
 import os
 import sys
 import sysconfig
+from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache, partial
+from importlib import import_module
+from importlib.util import find_spec, resolve_name
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -120,7 +123,9 @@ class Walk:
         else:
             self.visit(type(value), origin)
             if not is_library(type(value), origin) or package_of(type(value)) == "types":
-                self._visit_all(sorted(getattr(value, "__dict__", {}).items()), origin)
+                self.visit(object.__getstate__(value), origin)  # its attributes and slots
+            elif " at 0x" not in (shown := repr(value)):  # a library's holder of settings
+                self._parts.append(shown)
 
     def _visit_function(self, function: FunctionType) -> None:
         digest, loaded, names = read_code(function.__code__)
@@ -130,7 +135,7 @@ class Walk:
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         reached = [scope[name] for name in loaded if name in scope]
         extras = [function.__defaults__, function.__kwdefaults__, getattr(function, "native", None)]
-        for value in (*reached, *cells, *extras):
+        for value in (*reached, *cells, *extras, *_imported_inside(function, origin)):
             self.visit(value, origin, names)
 
     def _visit_module(self, module: ModuleType, origin: str, names: tuple[str, ...]) -> None:
@@ -148,10 +153,44 @@ class Walk:
         self._parts.append(")")
 
 
+def _imported_inside(function: FunctionType, origin: str) -> Iterator[ModuleType]:
+    """The user's modules that a function imports when it is called."""
+    for name in _imports(function.__code__) if origin not in OWN_PACKAGES else ():
+        try:
+            name = resolve_name(name, function.__globals__.get("__package__"))
+            spec = find_spec(package := name.partition(".")[0])
+            if (
+                spec
+                and package not in OWN_PACKAGES
+                and (package == origin or not _belongs_to_python(package, spec.origin))
+            ):
+                yield import_module(name)
+        except (ImportError, ValueError):
+            continue  # the function will say so, if it gets that far
+
+
+@lru_cache(maxsize=4096)
+def _imports(code: CodeType) -> tuple[str, ...]:
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    own = [
+        "." * level.argval + step.argval
+        for level, step in zip(steps, steps[2:], strict=False)
+        if step.opname == "IMPORT_NAME"
+    ]
+    inner = (
+        name for each in code.co_consts if isinstance(each, CodeType) for name in _imports(each)
+    )
+    return (*own, *inner)
+
+
 @cache
 def _is_installed(package: str) -> bool:
+    return _belongs_to_python(package, getattr(sys.modules.get(package), "__file__", None))
+
+
+def _belongs_to_python(package: str, file: str | None) -> bool:
     if package in sys.stdlib_module_names:
         return True
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    file = file or ""
     in_site = "site-packages" in file or "dist-packages" in file
     return package != "__main__" and (in_site or file.startswith(sysconfig.get_path("purelib")))

@@ -1,15 +1,23 @@
 """A Numba pipeline for short rows.
 
 LLVM tunes loops for long arrays: it unrolls them, and leaves a row of eight to the scalar
-remainder. Here a loop is one vector wide, with its tail masked where the processor can.
+remainder. Here a loop is one vector wide, with its tail masked where the processor can. It also
+stops two things that would quietly spoil a user's rule.
 """
 
+import random
 from functools import cache
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import analysis, compiler, compiler_machinery, lowering, typed_passes
+from numba.core import analysis, compiler, compiler_machinery, errors, lowering, typed_passes
+
+from lewis_env.checks import InputError
+
+UNSEEDED = "Compiled, the global generators would ignore the seed. Use move.rng.random()."
+FRACTION = "a rule stores a fraction in an array of integers. Make it of floats in start()"
 
 
 class _Lower(lowering.Lower):
@@ -19,7 +27,19 @@ class _Lower(lowering.Lower):
         return super().lower_getitem(result, expr, array, index, signature)
 
     def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        kind, stored = signature.args[0], self.typeof(value.name)
+        whole = isinstance(kind, types.Array) and isinstance(kind.dtype, types.Integer)
+        if whole and isinstance(stored, types.Float) and self.context.enable_boundscheck:
+            self._refuse_fraction(self.loadvar(value.name))
         return super().lower_setitem(array, index, value, self._unwrapped(signature))
+
+    def lower_assign(self, kind: Any, assignment: Any) -> Any:
+        used = getattr(kind, "pymod", None) or getattr(
+            getattr(kind, "typing_key", 0), "__self__", 0
+        )
+        if used in (random, np.random) or isinstance(used, random.Random | np.random.RandomState):
+            raise errors.TypingError(UNSEEDED, assignment.loc)
+        return super().lower_assign(kind, assignment)
 
     def pre_lower(self) -> None:
         super().pre_lower()
@@ -36,6 +56,12 @@ class _Lower(lowering.Lower):
             for label in loop.body:
                 if header in (jump := self._last_jumps[id(self.blocks[label])]).operands:
                     jump.set_metadata("llvm.loop", tag)
+
+    def _refuse_fraction(self, number: Any) -> None:
+        builder = self.builder
+        kept = builder.sitofp(builder.fptosi(number, ir.IntType(64)), number.type)
+        with builder.if_then(builder.fcmp_unordered("!=", kept, number), likely=False):
+            self.return_exception(InputError, (FRACTION,))
 
     def _unwrapped(self, signature: Any) -> Any:
         """Code whose bounds go unchecked is our own, and computes no negative index."""

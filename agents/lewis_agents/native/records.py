@@ -66,10 +66,11 @@ class Handle:
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             value = value if value.flags.c_contiguous else value.copy()
             self._kept.append(value)
-            if movable := movable and value.flags.writeable:
-                self._movable.append((len(words), value if value.base is None else value.base))
+            owner = value.base if isinstance(value.base, np.ndarray) else value
+            if movable := movable and owner.flags.writeable:
+                self._movable.append((len(words), owner))
             words += (address_of(value), *value.shape)
-            return Form("array", 1 + value.ndim, (value.dtype.char, movable))
+            return Form("array", 1 + value.ndim, (value.dtype.char, movable, value.flags.writeable))
         if isinstance(value, float | np.floating):
             words += struct.unpack("q", struct.pack("d", value))
             return FLOAT
@@ -130,10 +131,11 @@ def _reachable(cls: Any) -> tuple[str, list[str]]:
         name = waiting.pop()
         methods[name] = getattr(cls, name)
         walk.visit((name, methods[name]), package_of(methods[name]))
-        found = (n for n in walk.names if isinstance(getattr(cls, n, None), FunctionType))
+        names = (name for name in walk.names if not name.startswith("__"))
+        found = (name for name in names if isinstance(getattr(cls, name, None), FunctionType))
         waiting = sorted({*waiting, *found} - set(methods))
     METHODS[walk.digest] = methods
-    return walk.digest, sorted(walk.names - set(methods))
+    return walk.digest, sorted(n for n in walk.names - set(methods) if not n.startswith("__"))
 
 
 _remembered: Any = cache(_reachable)

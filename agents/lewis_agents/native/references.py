@@ -104,7 +104,8 @@ def _pack(builder: Any, address: Any, shift: Any) -> Any:
 
 def _type_of(form: Form) -> Any:
     if form.kind == "array":
-        return types.Array(numba.from_dtype(np.dtype(form.detail[0])), form.words - 1, "C")
+        kind, _, writeable = form.detail
+        return types.Array(numba.from_dtype(np.dtype(kind)), form.words - 1, "C", not writeable)
     if form.kind == "record":
         return reference_to(form)
     if form.kind == "tuple":
