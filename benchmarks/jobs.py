@@ -1,7 +1,6 @@
 """Whole jobs: sweeps, two workers, large networks, the theory and the paper."""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -53,7 +52,8 @@ def _one_sweep(types: int, runs: int) -> list[float]:
         sweep(plan | {"runs": 1}, first)  # loads the libraries
         seconds, study = timed(lambda: sweep(plan | {"runs": runs}, folder, workers=1))
         inside, games = np.array([(each.seconds, each.games.mean()) for each in study]).T
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would count the parent's memory too.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     return [1 - inside.sum() / seconds, games.mean(), peak]
 
 
@@ -62,11 +62,11 @@ def workers() -> Iterator[Row]:
         return timed(lambda: simulate(RAMP, learner, runs=runs, seed=0, workers=count))[0]
 
     for name, learner, runs in [
-        ("table rules", "q-learning", 60_000),
+        ("table rules", "q-learning", 120_000),
         ("Python agents", PYTHON_AGENT, 800),
     ]:
         seconds(learner, 1, 1)
-        one, two = fastest(*(partial(seconds, learner, runs, count) for count in (1, 2)), repeats=2)
+        one, two = fastest(*(partial(seconds, learner, runs, count) for count in (1, 2)), repeats=3)
         yield at_least(
             f"two workers / one: {name}", one / two, 1.7, f"{two:.1f} against {one:.1f} s"
         )

@@ -13,7 +13,7 @@ from lewis_agents import UCB1, LearningAutomaton, QLearning, RothErev, SoftmaxQL
 from lewis_env import Game, make_learner
 from lewis_harness.tables import Table
 
-REPEATS = 3
+REPEATS = 5
 Row = tuple[str, str, str, bool]  # what, the target, what was measured, whether it is met
 _folder = tempfile.TemporaryDirectory()
 

@@ -32,7 +32,8 @@ def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:
     best = _best_of(values, out)
     explore = 0.0 if epsilon == 0 else epsilon * occurrences(values, best) / len(values)
     for action in range(len(values)):
-        out[action] = explore + (1 - epsilon if values[action] == best else 0.0)
+        other = 0.0 if values[action] < best else math.nan  # a NaN is passed on, to be refused
+        out[action] = explore + (1 - epsilon if values[action] == best else other)
     return out
 
 
@@ -44,6 +45,6 @@ def boltzmann(values: Floats, temperature: float, out: Floats) -> Floats:
         value = values[action]
         if value != last and value != best:  # equal values are common, and exp is slow
             exponent = (value - best) / temperature
-            last, weight = value, math.exp(exponent) if exponent > -708 else 0.0
+            last, weight = value, 0.0 if exponent <= -708 else math.exp(exponent)
         out[action] = 1.0 if value == best else weight
     return out

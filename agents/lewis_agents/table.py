@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lewis_agents.native.lanes import as_row, normalise, padded, pick, sums_width
 from lewis_agents.native.marks import out_of_line
-from lewis_agents.native.records import aligned_bytes
+from lewis_agents.native.records import Known, aligned_zeros
 from lewis_agents.native.sampling import Stream
 from lewis_agents.rows import TINY
 from lewis_agents.rule import ALL, NOTHING, ROW, Move, Rule
@@ -31,8 +31,9 @@ class Table(NamedTuple):
 
     rule: Any
     randomizes: bool
-    reports_changes: bool
-    audited: bool  # a user's rule
+    watches: Known
+    reports_changes: Known
+    audited: Known  # a user's rule
     state: Any
     frozen: Any  # the same arrays, read-only
     rng: Any  # for the rule
@@ -69,6 +70,8 @@ class Table(NamedTuple):
         return self.outdate(observation, self.rule.update(self.state, move))
 
     def watch(self, observation: int, true_type: int, signal: int, response: int) -> int:
+        if not self.watches:
+            return NOTHING
         return self.outdate(observation, self.rule.reveal(self.state, true_type, signal, response))
 
     def outdate(self, row: int, answer: Any) -> int:
@@ -174,15 +177,18 @@ def new_table(rule: Rule, observations: int, actions: int) -> Table:
     for array in arrays:
         end = offsets[-1] + -(-array.nbytes // 8)
         offsets.append(end if len(offsets) < 3 else padded(end))  # rows start on a cache line
-    block = aligned_bytes(8 * offsets[-1]).view(np.uint64)
+    block = aligned_zeros(offsets[-1], np.uint64)
     keys, epoch, stamps, *copies, out, shares, sums = _placed(block, arrays, offsets)
     frozen = [copy.view() for copy in copies]
     for view in frozen:
         view.flags.writeable = False
-    flags = type(rule).randomize is not Rule.randomize, rule.reports_changes, not rule.built_in
+    randomizes = type(rule).randomize is not Rule.randomize
+    flags = Known(rule.watches), Known(rule.reports_changes), Known(not rule.built_in)
     states = _shaped_like(state, copies), _shaped_like(state, frozen)
     streams = Stream(keys[0]), Stream(keys[1])
-    return Table(rule, *flags, *states, *streams, epoch, stamps, out, shares, sums, block)
+    return Table(
+        rule, randomizes, *flags, *states, *streams, epoch, stamps, out, shares, sums, block
+    )
 
 
 def _shaped_like(state: Any, arrays: list[Any]) -> Any:

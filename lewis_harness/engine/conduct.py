@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_agents.native.marks import out_of_line
+from lewis_agents.native.records import aligned_zeros
 from lewis_agents.native.sampling import mix, uniform
 from lewis_env.checks import Floats, Ints
 
@@ -59,8 +60,11 @@ class Clocks(NamedTuple):
 
 
 def new_clocks(lanes: int, plan: Plan) -> Clocks:
-    order, row, game, pause, taken, reached, held = np.tile(np.arange(lanes), (7, 1))
-    totals, recent = np.zeros(lanes), np.zeros(lanes * plan.window)
+    order, row, game, pause, taken, reached, held = aligned_zeros(7 * lanes, np.int64).reshape(
+        7, lanes
+    )
+    order[:] = range(lanes)
+    totals, recent = aligned_zeros(lanes), aligned_zeros(lanes * plan.window)
     return Clocks(order, row, game, pause, taken, reached, held, totals, recent)
 
 
@@ -91,6 +95,8 @@ def play_runs(world: Any, first: int, budget: int) -> None:
             lane = order[place]
             games[lane] = game = games[lane] + 1
             above = world.passed(lane) if by_policies else _paid_enough(world, lane)
+            if not above | (game == pauses[lane]):
+                continue
             if above and reached[lane]:
                 clocks.held[lane] += game <= reached[lane] + plan.hold
             elif above:

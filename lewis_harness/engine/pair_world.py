@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.records import Handle, moved
+from lewis_agents.native.records import Handle, aligned_zeros, moved
 from lewis_agents.native.sampling import mix, uniform
 from lewis_agents.rule import Rule
 from lewis_agents.table import new_table
@@ -138,9 +138,10 @@ class PairWorld(NamedTuple):
             self.symbols[SHIFTS + place * MOST_LANES + lane] = play.error_shift(link, u)
 
     def arrive(self, link: Link, place: int, lane: int, intended: int) -> int:
-        return play.shifted(
-            intended, self.symbols[SHIFTS + place * MOST_LANES + lane], link.symbols
-        )
+        if link.rate == 0:
+            return intended
+        shift = self.symbols[SHIFTS + place * MOST_LANES + lane]
+        return play.shifted(intended, shift, link.symbols)
 
     def teach(self, lane: int) -> bool:
         pair, numbers, symbols = self.pair(lane), self.numbers, self.symbols
@@ -191,7 +192,7 @@ def pair_world(
         receiver.block,
         pairs,
         pairs.stride,
-        np.zeros(SENDER_PAYOFF, np.uint64),
-        np.zeros(RECEIVER_PAYOFF + MOST_LANES),
-        np.zeros(SHIFTS + 3 * MOST_LANES, np.int64),
+        aligned_zeros(SENDER_PAYOFF, np.uint64),
+        aligned_zeros(RECEIVER_PAYOFF + MOST_LANES),
+        aligned_zeros(SHIFTS + 3 * MOST_LANES, np.int64),
     )

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from lewis_agents import CompileError, QLearning, RothErev, Rule, boltzmann
+from lewis_agents import CompileError, QLearning, RothErev, Rule, boltzmann, epsilon_greedy
 from lewis_env import Game, InputError
 from lewis_harness import simulate
 from support import LEWIS, assert_same_runs
@@ -181,3 +181,8 @@ def add_noise(self, q, move):
 def test_mistakes_that_show_before_play_raise(methods, cause):
     with pytest.raises(InputError, match=cause):
         simulate(Game(2), type("Mine", (RothErev,), methods), **RUNS)
+
+
+@pytest.mark.parametrize("choose", [boltzmann, epsilon_greedy])
+def test_a_value_that_is_not_a_number_is_not_hidden(choose):
+    assert np.isnan(choose(np.array([1, np.nan, 0]), 0.1, np.zeros(3))).any()

@@ -25,6 +25,15 @@ FLOAT, INT, BOOL = (Form(kind, 1) for kind in ("float", "int", "bool"))
 METHODS: dict[str, dict[str, FunctionType]] = {}  # by the digest in a record's `detail`
 
 
+class Known(NamedTuple):
+    """A flag that is compiled in, so that code which it turns off costs nothing."""
+
+    value: bool
+
+    def __bool__(self) -> bool:
+        return self.value
+
+
 class Handle:
     """A table of the numbers, array addresses and shapes in `record`, which it keeps alive.
 
@@ -51,7 +60,7 @@ class Handle:
             starts[key] = start = stride + (address_of(owner) - stride) % CACHE_LINE
             stride = start + owner.nbytes
         stride += -stride % CACHE_LINE
-        memory = aligned_bytes(copies * stride).reshape(copies, stride)
+        memory = aligned_zeros(copies * stride, np.uint8).reshape(copies, stride)
         self._kept.append(memory)
         distances = {}
         for key, owner in owners.items():
@@ -81,8 +90,8 @@ class Handle:
             self._kept.append(value)
             words += value._words
             return value.form
-        if value is None or isinstance(value, str):
-            return Form("constant", 0, value)
+        if value is None or isinstance(value, str | Known):
+            return Form("constant", 0, value.value if isinstance(value, Known) else value)
         if hasattr(value, "hooks"):
             own = package_of(type(value)) in OWN_PACKAGES  # a user's class may have been edited
             digest, names = (_remembered if own else _reachable)(type(value))
@@ -104,10 +113,12 @@ def address_of(array: np.ndarray) -> int:
     return array.ctypes.data
 
 
-def aligned_bytes(count: int) -> np.ndarray:
-    spare = np.zeros(count + CACHE_LINE, np.uint8)
+def aligned_zeros(count: int, kind: Any = np.float64) -> np.ndarray:
+    """On cache lines of their own, which no other thread writes to."""
+    size = count * np.dtype(kind).itemsize
+    spare = np.zeros(size + 2 * CACHE_LINE, np.uint8)
     start = -address_of(spare) % CACHE_LINE
-    return spare[start : start + count]
+    return spare[start : start + size].view(kind)
 
 
 @natively("references")
