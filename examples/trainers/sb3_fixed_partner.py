@@ -14,11 +14,11 @@ def main(seed):
         "MlpPolicy",
         "lewis_env:lewis/Receiver-v0",
         n_steps=128,  # the default plays 2,048 games before its first update
-        learning_rate=0.003,
+        learning_rate=0.001,
         seed=seed,
         device="cpu",
     )
-    model.learn(1024)
+    model.learn(2048)
 
     env = model.get_env().envs[0].unwrapped
     with torch.no_grad():
