@@ -10,12 +10,12 @@ from lewis_env.checks import InputError
 from lewis_harness import intervals
 from lewis_harness.drawing import COLOURS, Picture, canvas, line_style, plain
 from lewis_harness.results import CURVES, Results
+from lewis_harness.tables import Summary
 
 MAX_LINES = 28  # as many as have a style of their own
 STEPS = 400
 _CURVE_TITLES = ("success without errors", "success with errors", "mutual information (bits)")
 _MEAN = "mean games (a failure counts as the cap)"
-Summary = dict[str, Any]
 
 
 def convergence(study: Iterable[Results]) -> Picture:

@@ -25,8 +25,8 @@ from lewis_harness.engine.wiring_world import wiring_world
 from lewis_harness.setting import Setting
 
 SECONDS = 0.25  # a piece ends with the first run that finishes later than this
-FIRST_BUDGET = 1 << 18  # games, from which the speed is told
 POLICY_ENTRIES = 1 << 19  # or when its policies fill the processor's cache
+FIRST_BUDGET = 1 << 18  # games, from which the speed is told
 Columns = dict[str, np.ndarray]
 _CRITERIA = {
     "policy": conduct.POLICIES,

@@ -34,11 +34,12 @@ class Replay:
     `games` and `converged` are the run's results, and `success` its rate at each frame.
     """
 
-    def __init__(self, setting: Setting, run: int, frames: int) -> None:
+    def __init__(self, setting: Setting, run: int, frames: int, played: int | None = None) -> None:
         self.setting, self.run = setting, whole_number("run", run, 0, MAX_RUNS)
         most = MAX_BYTES // (32 * policy_starts(setting.wiring)[-1])
         frames = whole_number("frames", frames, 2, max(2, min(most, MAX_CHECKPOINTS)))
-        played = _play(setting, self.run, None).played.item()
+        if played is None:  # frames are spaced over the whole run, so its length must be known
+            played = _play(setting, self.run, None).played.item()
         late = np.linspace(played / 2, played, 5)  # these tell whether it still moves
         spaced = np.r_[0, np.geomspace(1, played, frames), late]
         self.frames: Ints = np.unique(spaced.round()).astype(np.int64)
@@ -124,7 +125,8 @@ def replay(
 
 def replay_of(results: "Results", run: int, frames: int) -> Replay:
     run = whole_number("run", run, 0, len(results) - 1)
-    found = Replay(results.setting or _rebuilt(results), run, frames)
+    played = int(results.columns["played"][run])
+    found = Replay(results.setting or _rebuilt(results), run, frames, played)
     same_end = np.isclose(found.success[-1], results.success[run], rtol=0, atol=1e-9)
     if found.games != results.games[run] or not same_end:
         raise InputError(

@@ -143,8 +143,8 @@ def _values(key: str, given: Any) -> list[Any]:
     edges = key == "graph" and isinstance(inner, int)
     values = list(given) if depth > (2 if edges else _DEPTHS.get(key, 0)) else [given]
     numbers = Counter(value for value in values if isinstance(value, int | float))
-    for value in (value for value, count in numbers.items() if count > 1):
-        raise InputError(f"{key}: {value} stands twice")
+    if repeated := [value for value, count in numbers.items() if count > 1]:
+        raise InputError(f"{key}: {repeated[0]} stands twice")
     return values
 
 

@@ -195,11 +195,11 @@ def _print_study(study: Study, as_json: bool) -> None:
 
 
 def _end(study: Study) -> None:
-    for problem in study.problems:
-        refused = problem.error.startswith("InputError")
+    refusals = [problem.error.startswith("InputError") for problem in study.problems]
+    for problem, refused in zip(study.problems, refusals, strict=True):
         print(f"{'' if refused else problem.trace}Error: {problem}", file=sys.stderr)
     if study.problems:
-        raise typer.Exit(2 if all(p.error.startswith("InputError") for p in study.problems) else 1)
+        raise typer.Exit(2 if all(refusals) else 1)
 
 
 def _figure_path(path: Path) -> Path:
