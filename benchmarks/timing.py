@@ -11,7 +11,7 @@ from typing import Any
 
 from lewis_agents import UCB1, LearningAutomaton, QLearning, RothErev, SoftmaxQLearning
 from lewis_env import Game, make_learner
-from lewis_harness.tables import Table
+from lewis_harness.reports.tables import Table
 
 REPEATS = 5
 Row = tuple[str, str, str, bool]  # what, the target, what was measured, whether it is met

@@ -6,13 +6,16 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from lewis_env.aec import SignalingEnv
-from lewis_env.batch import BatchedGame
-from lewis_env.building import make_game
 from lewis_env.checks import InputError
-from lewis_env.encoding import OrderError
-from lewis_env.game import Game
-from lewis_env.measures import (
+from lewis_env.envs.aec import SignalingEnv
+from lewis_env.envs.batch import BatchedGame
+from lewis_env.envs.encoding import OrderError
+from lewis_env.envs.parallel import ParallelSignalingEnv
+from lewis_env.games.building import make_game
+from lewis_env.games.pair import Game
+from lewis_env.games.population import Population
+from lewis_env.games.wiring import Player, Wiring, chain, team
+from lewis_env.measures.pair import (
     expected_payoffs,
     greedy,
     mutual_information,
@@ -20,11 +23,8 @@ from lewis_env.measures import (
     success_rate,
     threshold,
 )
-from lewis_env.parallel import ParallelSignalingEnv
-from lewis_env.population import Population
 from lewis_env.protocol import Agent, Learner
 from lewis_env.specs import make_learner
-from lewis_env.wiring import Player, Wiring, chain, team
 
 env = SignalingEnv
 parallel_env = ParallelSignalingEnv
@@ -60,17 +60,19 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'lewis_env' has no attribute {name!r}")
 
 
-pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.aec:SignalingEnv")
-pettingzoo.register("aec", "lewis/chain-v0", "lewis_env.aec:chain_env")
-pettingzoo.register("aec", "lewis/team-v0", "lewis_env.aec:team_env")
-pettingzoo.register("aec", "lewis/population-v0", "lewis_env.aec:population_env")
-pettingzoo.register("parallel", "lewis/signaling-v0", "lewis_env.parallel:ParallelSignalingEnv")
+pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.aec:SignalingEnv")
+pettingzoo.register("aec", "lewis/chain-v0", "lewis_env.envs.aec:chain_env")
+pettingzoo.register("aec", "lewis/team-v0", "lewis_env.envs.aec:team_env")
+pettingzoo.register("aec", "lewis/population-v0", "lewis_env.envs.aec:population_env")
+pettingzoo.register(
+    "parallel", "lewis/signaling-v0", "lewis_env.envs.parallel:ParallelSignalingEnv"
+)
 for _role in ("Sender", "Receiver"):
     gymnasium.register(
         f"lewis/{_role}-v0",
-        f"lewis_env.views:{_role}Env",
-        vector_entry_point=f"lewis_env.vector:{_role}VectorEnv",
+        f"lewis_env.envs.views:{_role}Env",
+        vector_entry_point=f"lewis_env.envs.vector:{_role}VectorEnv",
         order_enforce=False,
         disable_env_checker=True,
     )
-gymnasium.register("lewis/Bandit-v0", "lewis_env.bandit:BanditEnv")
+gymnasium.register("lewis/Bandit-v0", "lewis_env.envs.bandit:BanditEnv")

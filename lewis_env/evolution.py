@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lewis_env import measures, outcomes
+from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, flag, real_number, refusal, whole_number
-from lewis_env.game import Game
+from lewis_env.games.pair import Game
+from lewis_env.measures import pair as measures
 from lewis_env.protocol import check_policy
 
 MAX_STRATEGIES = 50_000  # in one population; N = 6 has 46,656

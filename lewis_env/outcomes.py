@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lewis_env import measures
 from lewis_env.checks import Floats
-from lewis_env.game import Game
+from lewis_env.games.pair import Game
+from lewis_env.measures import pair as measures
 
 SIGNALING_SYSTEM = "signaling system"
 PARTIAL_POOLING = "partial pooling"

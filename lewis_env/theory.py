@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, real_number, refusal, whole_number
-from lewis_env.game import MAX_SYMBOLS, Game
+from lewis_env.games.pair import MAX_SYMBOLS, Game
 
 Prior = ArrayLike | Game
 MAX_SUBSET_TYPES = 20

@@ -4,15 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from lewis_harness.experiments import compare, simulate
-from lewis_harness.options import Options
-from lewis_harness.results import Results
-from lewis_harness.study import RunError, Study
+from lewis_harness.jobs.options import Options
+from lewis_harness.results.runs import Results
+from lewis_harness.results.study import RunError, Study
 
 if TYPE_CHECKING:
-    from lewis_harness.replays import replay
-    from lewis_harness.reports import report
-    from lewis_harness.store import load
-    from lewis_harness.sweeps import sweep
+    from lewis_harness.jobs.sweeps import sweep
+    from lewis_harness.reports.writing import report
+    from lewis_harness.results.replays import replay
+    from lewis_harness.results.store import load
 
 __all__ = [
     "Options",
@@ -26,7 +26,12 @@ __all__ = [
     "simulate",
     "sweep",
 ]
-_HEAVY = {"load": "store", "replay": "replays", "report": "reports", "sweep": "sweeps"}
+_HEAVY = {
+    "load": "results.store",
+    "replay": "results.replays",
+    "report": "reports.writing",
+    "sweep": "jobs.sweeps",
+}
 
 
 def __getattr__(name: str) -> Any:

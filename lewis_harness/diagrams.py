@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from lewis_env import evolution, wiring_measures
+from lewis_env import evolution
 from lewis_env.checks import Floats, InputError
-from lewis_env.game import Game
-from lewis_env.population import Population
-from lewis_env.wiring import Wiring
+from lewis_env.games.pair import Game
+from lewis_env.games.population import Population
+from lewis_env.games.wiring import Wiring
+from lewis_env.measures import wiring as wiring_measures
 from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 
 MAX_DRAWN_NODES = 20_000

@@ -7,16 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lewis_agents import SB3, Rule, sb3
-from lewis_env.building import AnyGame
+from lewis_agents import SB3, Rule
+from lewis_agents.neural import sb3
 from lewis_env.checks import refusal
-from lewis_harness.options import Options
-from lewis_harness.pieces import Failure, Piece
-from lewis_harness.progress import progress_bar
-from lewis_harness.results import Results
-from lewis_harness.scheduling import Task, checked_workers, rehearse, run_tasks
-from lewis_harness.setting import Lineup, Setting, lineup
-from lewis_harness.study import Problem, RunError, Study
+from lewis_env.games.building import AnyGame
+from lewis_harness.jobs.learners import Lineup, lineup
+from lewis_harness.jobs.options import Options
+from lewis_harness.jobs.progress import progress_bar
+from lewis_harness.jobs.scheduling import Task, checked_workers, rehearse, run_tasks
+from lewis_harness.jobs.setting import Setting
+from lewis_harness.results.chunks import Chunk, Failure
+from lewis_harness.results.runs import Results
+from lewis_harness.results.study import Problem, RunError, Study
 
 DEFAULT_RUNS = 100
 COMPARE_HOLD = 1000
@@ -107,7 +109,7 @@ def compare(
 def options_for(out: Folder, keywords: dict[str, Any]) -> Options:
     """Without a seed, a job that goes on from a folder takes that folder's."""
     if out is not None and keywords.get("seed") is None:
-        from lewis_harness.store import read_manifest
+        from lewis_harness.results.store import read_manifest
 
         keywords = keywords | {"seed": read_manifest(Path(out)).get("seed")}
     return Options.of(keywords)
@@ -123,7 +125,7 @@ def run_settings(
 ) -> Study:
     """Play settings that share their options, into memory or into the folder `out`."""
     workers, options = checked_workers(workers), settings[0].options
-    kept: list[list[Piece]] = [[] for _ in settings]
+    kept: list[list[Chunk]] = [[] for _ in settings]
     problems: dict[int, tuple[Problem, Failure]] = {}
     with ExitStack() as stack:
         store = None
@@ -131,7 +133,7 @@ def run_settings(
             entries = [setting.describe() for setting in settings]
             tasks = [Task(index, 0, setting.runs) for index, setting in enumerate(settings)]
         else:
-            from lewis_harness.store import writing
+            from lewis_harness.results.store import writing
 
             store = stack.enter_context(writing(Path(out)))
             entries, tasks = store.plan(settings, partial_job)
@@ -140,13 +142,13 @@ def run_settings(
         if store:
             store.begin(entries, options)
 
-        def deliver(index: int, piece: Piece) -> None:
-            entry, failure = entries[index], piece.failure
-            advance(piece.stop - piece.start, entry["learner"])
-            if piece.columns and store:
-                store.add(entry, piece)
-            elif piece.columns:
-                kept[index].append(piece)
+        def deliver(index: int, chunk: Chunk) -> None:
+            entry, failure = entries[index], chunk.failure
+            advance(chunk.stop - chunk.start, entry["learner"])
+            if chunk.columns and store:
+                store.add(entry, chunk)
+            elif chunk.columns:
+                kept[index].append(chunk)
             if failure and (index not in problems or failure.run < problems[index][1].run):
                 error = f"{type(failure.error).__name__}: {failure.error}"
                 place = entry["learner"], entry["game"], options.seed or 0, failure.run

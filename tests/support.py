@@ -27,7 +27,7 @@ DIAMOND = {
 TABLE_RULES = [
     name
     for name, (entry, *_) in sorted(registered().items())
-    if entry.module.startswith("lewis_agents.") and entry.module != "lewis_agents.sb3"
+    if entry.module.startswith("lewis_agents.rules.")
 ]
 
 

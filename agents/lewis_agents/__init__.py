@@ -1,17 +1,15 @@
 """Learners for signaling games: table rules, and Stable-Baselines3."""
 
-from lewis_agents.automata import BushMosteller, LearningAutomaton
-from lewis_agents.bandits import UCB1, Pursuit, ReinforcementComparison, SimulatedAnnealing
-from lewis_agents.contract import ContractError, check_agent
-from lewis_agents.exclusive import Exclusive
-from lewis_agents.exp3 import Exp3, Exp3S, Exp31
-from lewis_agents.inventing import Inventor, invention
-from lewis_agents.native.compiler import CompileError
-from lewis_agents.one_to_one import MatchingReceiver, MatchingSender, matching
-from lewis_agents.pair import Pair
-from lewis_agents.q_learning import QLearning, SmoothedReinforcement, SoftmaxQLearning
-from lewis_agents.responding import BestResponseForAllWeKnow, WinStayLoseShift, best_response
-from lewis_agents.roth_erev import (
+from lewis_agents.neural.sb3 import SB3
+from lewis_agents.rules.automata import BushMosteller, LearningAutomaton
+from lewis_agents.rules.bandits import UCB1, Pursuit, ReinforcementComparison, SimulatedAnnealing
+from lewis_agents.rules.exclusive import Exclusive
+from lewis_agents.rules.exp3 import Exp3, Exp3S, Exp31
+from lewis_agents.rules.inventing import Inventor, invention
+from lewis_agents.rules.one_to_one import MatchingReceiver, MatchingSender, matching
+from lewis_agents.rules.q_learning import QLearning, SmoothedReinforcement, SoftmaxQLearning
+from lewis_agents.rules.responding import BestResponseForAllWeKnow, WinStayLoseShift, best_response
+from lewis_agents.rules.roth_erev import (
     ARP,
     NegativeReinforcement,
     RandomizedReinforcement,
@@ -20,9 +18,11 @@ from lewis_agents.roth_erev import (
     WinStayLoseInaction,
     WinStayLoseRandomize,
 )
-from lewis_agents.rows import boltzmann, epsilon_greedy, flush
-from lewis_agents.rule import ALL, NOTHING, ROW, Move, Rule, parameter
-from lewis_agents.sb3 import SB3
+from lewis_agents.rules.rows import boltzmann, epsilon_greedy, flush
+from lewis_agents.runtime.compiler import CompileError
+from lewis_agents.runtime.contract import ContractError, check_agent
+from lewis_agents.runtime.pair import Pair
+from lewis_agents.runtime.rule import ALL, NOTHING, ROW, Move, Rule, parameter
 
 __all__ = [
     "ALL",

@@ -11,13 +11,14 @@ from typing import Annotated, Any
 
 import typer
 
-from lewis_env.building import make_game, two_player_game
 from lewis_env.checks import InputError
-from lewis_harness import experiments, intervals
+from lewis_env.games.building import make_game, two_player_game
+from lewis_harness import experiments
 from lewis_harness.cli import arguments
 from lewis_harness.cli.arguments import Json, Keyword, check_spec, print_json, single, taking
-from lewis_harness.study import RunError, Study
-from lewis_harness.tables import Table
+from lewis_harness.reports.tables import Table
+from lewis_harness.results import intervals
+from lewis_harness.results.study import RunError, Study
 
 SMALL_GAME = {"types": 3, "error": 0.01}
 SMALL_CAP = 10_000
@@ -102,7 +103,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Play a grid of games, learners and parameters. The same command goes on after a break."""
-    from lewis_harness import sweeps
+    from lewis_harness.jobs import sweeps
 
     if dry_run:
         with arguments.output_to_stderr():
@@ -214,7 +215,7 @@ def _unused_name() -> Path:
 
 
 def _save(study: Study, path: Path) -> None:
-    from lewis_harness.figures import MAX_LINES, convergence, learning_curves
+    from lewis_harness.reports.plots import MAX_LINES, convergence, learning_curves
 
     shown = sorted(study, key=lambda results: results.games.mean())[:MAX_LINES]
     if any(results.threshold is not None for results in shown):

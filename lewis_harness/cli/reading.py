@@ -6,15 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from lewis_env.building import two_player_game
 from lewis_env.checks import InputError, whole_number
+from lewis_env.games.building import two_player_game
 from lewis_env.protocol import for_role
 from lewis_env.specs import make_learner, registered
 from lewis_harness.cli import arguments
 from lewis_harness.cli.arguments import Json, Keyword, print_json, taking
 from lewis_harness.cli.playing import Figure, Given, show
-from lewis_harness.setting import describe_game, uses_reveal
-from lewis_harness.tables import Table
+from lewis_harness.jobs.labels import describe_game
+from lewis_harness.jobs.learners import uses_reveal
+from lewis_harness.reports.tables import Table
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
 CHANCES = (0.1, 0.5, 0.9, 0.99)
@@ -85,7 +86,7 @@ def report(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: that folder]")] = None,
 ) -> None:
     """Write one HTML page, and CSV, Markdown and LaTeX tables, from saved results."""
-    from lewis_harness import reports
+    from lewis_harness.reports import writing as reports
 
     print(reports.report(folder, out))
 
@@ -104,7 +105,7 @@ def replay(
 ) -> None:
     """Play one saved run again, say how it ended, and draw it."""
     from lewis_harness.drawing import checked_path
-    from lewis_harness.store import load
+    from lewis_harness.results.store import load
 
     figure, study = figure and checked_path("figure", figure), load(folder)
     if "setting" not in options and len(study) != 1:

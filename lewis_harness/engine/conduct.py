@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.marks import out_of_line
-from lewis_agents.native.records import aligned_zeros
-from lewis_agents.native.sampling import mix, uniform
+from lewis_agents.runtime.marks import out_of_line
+from lewis_agents.runtime.records import aligned_zeros
+from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env.checks import Floats, Ints
 
 NO_CRITERION, POLICIES, WINDOW, CUMULATIVE = range(4)
@@ -41,6 +41,8 @@ class Outcomes(NamedTuple):
     converged: NDArray[np.bool_]
     held: Ints
     played: Ints
+    earned: Floats  # the players' mean payoff in a game, over the run
+    earned_lately: Floats  # and over its last `window` games
     policies: Floats
     finished: Ints  # how many rows are complete
 
@@ -56,6 +58,7 @@ class Clocks(NamedTuple):
     reached: Any  # the game that brought a convention, or 0
     held: Any
     total: Any  # of the payoffs that the criterion counts
+    earned: Any
     recent: Any  # the window's payoffs, lane after lane
 
 
@@ -65,7 +68,7 @@ def new_clocks(lanes: int, plan: Plan) -> Clocks:
     )
     order[:] = range(lanes)
     totals, recent = aligned_zeros(lanes), aligned_zeros(lanes * plan.window)
-    return Clocks(order, row, game, pause, taken, reached, held, totals, recent)
+    return Clocks(order, row, game, pause, taken, reached, held, totals, totals.copy(), recent)
 
 
 def play_runs(world: Any, first: int, budget: int) -> None:
@@ -94,7 +97,8 @@ def play_runs(world: Any, first: int, budget: int) -> None:
             place -= 1
             lane = order[place]
             games[lane] = game = games[lane] + 1
-            above = world.passed(lane) if by_policies else _paid_enough(world, lane)
+            paid = _paid_enough(world, lane)
+            above = world.passed(lane) if by_policies else paid
             if not above | (game == pauses[lane]):
                 continue
             if above and reached[lane]:
@@ -109,7 +113,7 @@ def play_runs(world: Any, first: int, budget: int) -> None:
 
 def _begin(world: Any, lane: int, run: int, row: int) -> None:
     clocks = world.clocks
-    clocks.row[lane], clocks.total[lane] = row, 0.0
+    clocks.row[lane], clocks.total[lane], clocks.earned[lane] = row, 0.0, 0.0
     clocks.game[lane] = clocks.taken[lane] = clocks.reached[lane] = clocks.held[lane] = 0
     clocks.pause[lane] = _next_pause(world.plan, clocks, lane)
     world.begin(lane, run)
@@ -120,11 +124,13 @@ def _begin(world: Any, lane: int, run: int, row: int) -> None:
 def _paid_enough(world: Any, lane: int) -> bool:
     plan, clocks, payoff = world.plan, world.clocks, world.payoff(lane)
     game = clocks.game[lane]
+    slot = lane * plan.window + (game - 1) % plan.window
+    clocks.earned[lane] += payoff
     if plan.criterion == WINDOW:
-        slot = lane * plan.window + game % plan.window
         clocks.total[lane] += payoff - (clocks.recent[slot] if game > plan.window else 0.0)
         clocks.recent[slot] = payoff
         return game >= plan.window and clocks.total[lane] > plan.bar * plan.window
+    clocks.recent[slot] = payoff
     clocks.total[lane] += payoff
     last = plan.criterion == CUMULATIVE and game == plan.max_games
     return last and clocks.total[lane] > plan.bar * game
@@ -146,7 +152,11 @@ def _ends_at_pause(world: Any, lane: int) -> bool:
         if clocks.taken[lane] == len(plan.checkpoints):
             outcomes.games[row] = reached if reached else plan.max_games
             outcomes.converged[row], outcomes.held[row] = reached > 0, clocks.held[lane]
-            outcomes.played[row] = game
+            outcomes.played[row], lately = game, 0.0
+            for slot in range(min(game, plan.window)):
+                lately += clocks.recent[lane * plan.window + slot]
+            outcomes.earned[row] = clocks.earned[lane] / game
+            outcomes.earned_lately[row] = lately / min(game, plan.window)
             return True
         clocks.taken[lane] += 1
         clocks.pause[lane] = _next_pause(plan, clocks, lane)

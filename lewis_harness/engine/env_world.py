@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lewis_agents.rule import ALL
-from lewis_agents.sb3 import SB3
-from lewis_env.aec import SignalingEnv
-from lewis_env.building import AnyGame, as_wiring
+from lewis_agents.neural.sb3 import SB3
+from lewis_agents.runtime.rule import ALL
 from lewis_env.checks import Floats, InputError, symbol
-from lewis_env.encoding import MAX_ROUNDS
-from lewis_env.game import Game
+from lewis_env.envs.aec import SignalingEnv
+from lewis_env.envs.encoding import MAX_ROUNDS
+from lewis_env.games.building import AnyGame, as_wiring
+from lewis_env.games.pair import Game
 from lewis_harness.engine.conduct import (
     AGENTS,
     LABELS,

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.agent import RuleAgent
-from lewis_agents.native.compiler import kernel
-from lewis_agents.native.records import Handle, like
-from lewis_agents.rule import ROW
+from lewis_agents.runtime.agent import RuleAgent
+from lewis_agents.runtime.compiler import kernel
+from lewis_agents.runtime.records import Handle, like
+from lewis_agents.runtime.rule import ROW
 from lewis_env.checks import Floats
+from lewis_env.games.wiring import Wiring
 from lewis_env.protocol import ROW_SUM_TOLERANCE, check_policy
-from lewis_env.wiring import Wiring
 from lewis_harness.engine.wiring_watcher import (
     ACTIONS,
     EVERY_ROW,

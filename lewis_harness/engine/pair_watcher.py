@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.native.marks import out_of_line
-from lewis_agents.rule import ALL
+from lewis_agents.runtime.marks import out_of_line
+from lewis_agents.runtime.rule import ALL
 from lewis_env.checks import Floats, Ints
-from lewis_env.game import Game
+from lewis_env.games.pair import Game
 
 EVERY_TYPE = -1
 SURVEY_EVERY = 8  # changes for each type: looks for a witness again, and drops rounding errors

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.records import Handle, aligned_zeros, moved
-from lewis_agents.native.sampling import mix, uniform
-from lewis_agents.rule import Rule
-from lewis_agents.table import new_table
-from lewis_env import play
+from lewis_agents.runtime.records import Handle, aligned_zeros, moved
+from lewis_agents.runtime.rule import Rule
+from lewis_agents.runtime.sampling import mix, uniform
+from lewis_agents.runtime.table import new_table
 from lewis_env.checks import Floats, Ints
-from lewis_env.game import Game
-from lewis_env.play import Link
+from lewis_env.games import chance as play
+from lewis_env.games.chance import Link
+from lewis_env.games.pair import Game
 from lewis_harness.engine.conduct import (
     AGENTS,
     LABELS,

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.native.marks import out_of_line
+from lewis_agents.runtime.marks import out_of_line
 from lewis_env.checks import Floats, Ints
-from lewis_env.measures import MARGIN
-from lewis_env.wiring import Wiring
+from lewis_env.games.wiring import Wiring
+from lewis_env.measures.pair import MARGIN
 from lewis_harness.engine.pair_watcher import best_payoffs
 
 CLEAN, EVERY_ROW = -2, -1

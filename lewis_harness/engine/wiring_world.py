@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.native.marks import out_of_line
-from lewis_agents.native.records import Handle, like
-from lewis_agents.native.sampling import mix, uniform
-from lewis_agents.rule import ALL, NOTHING, Rule
-from lewis_agents.table import new_table
-from lewis_env import play
+from lewis_agents.runtime.marks import out_of_line
+from lewis_agents.runtime.records import Handle, like
+from lewis_agents.runtime.rule import ALL, NOTHING, Rule
+from lewis_agents.runtime.sampling import mix, uniform
+from lewis_agents.runtime.table import new_table
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.wiring import ROLES, Wiring
+from lewis_env.games import chance as play
+from lewis_env.games.wiring import ROLES, Wiring
 from lewis_harness.engine.conduct import (
     AGENTS,
     LABELS,

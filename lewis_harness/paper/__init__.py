@@ -5,15 +5,16 @@ from pathlib import Path
 
 from lewis_env.checks import one_of
 from lewis_harness.experiments import run_settings
-from lewis_harness.options import Options
-from lewis_harness.pages import Page
+from lewis_harness.jobs.learners import lineup
+from lewis_harness.jobs.options import Options
+from lewis_harness.jobs.setting import Setting
 from lewis_harness.paper.claims import Claim, claims, claims_table
 from lewis_harness.paper.design import FIGURES, MAX_GAMES, QUICK_RUNS
-from lewis_harness.paper.drawings import DRAWINGS
 from lewis_harness.paper.evidence import Evidence, Measured
-from lewis_harness.parts import write_text
-from lewis_harness.setting import Setting, lineup
-from lewis_harness.tables import as_csv
+from lewis_harness.paper.plots import DRAWINGS
+from lewis_harness.reports.pages import Page
+from lewis_harness.reports.tables import as_csv
+from lewis_harness.results.parquet import write_text
 
 __all__ = ["Claim", "reproduce"]
 

@@ -11,12 +11,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lewis_env import outcomes, theory
-from lewis_env.game import Game
+from lewis_env.games.pair import Game
 from lewis_env.specs import make_learner
-from lewis_harness import intervals
-from lewis_harness.intervals import Interval
 from lewis_harness.paper.design import RAMP
-from lewis_harness.paper.drawings import POOLING
 from lewis_harness.paper.evidence import (
     Evidence,
     Measured,
@@ -25,8 +22,11 @@ from lewis_harness.paper.evidence import (
     ratio,
     regression,
 )
-from lewis_harness.results import Results
-from lewis_harness.tables import Table
+from lewis_harness.paper.plots import POOLING
+from lewis_harness.reports.tables import Table
+from lewis_harness.results import intervals
+from lewis_harness.results.intervals import Interval
+from lewis_harness.results.runs import Results
 
 HOLDS, UNDECIDED, FAILS = "holds", "undecided", "does not hold"
 EQUAL, WELL = 1.15, 2.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from lewis_env.game import Game
+from lewis_env.games.pair import Game
 from lewis_env.specs import canonical_spec
 
 MAX_GAMES = 100_000

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lewis_env import theory
-from lewis_harness.intervals import Interval, Z
 from lewis_harness.paper.design import Series
-from lewis_harness.results import Results
+from lewis_harness.results.intervals import Interval, Z
+from lewis_harness.results.runs import Results
 
 
 class Measured(NamedTuple):

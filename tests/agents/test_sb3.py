@@ -8,7 +8,8 @@ import pytest
 import torch
 from stable_baselines3 import A2C, DQN
 
-from lewis_agents import SB3, sb3
+from lewis_agents import SB3
+from lewis_agents.neural import sb3
 from lewis_env import Game, InputError
 from lewis_harness import simulate
 from support import WinStay, agent_of, assert_same_runs, assert_share

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lewis_env import Game, InputError, make_game, play
+from lewis_env import Game, InputError, make_game
+from lewis_env.games import chance as play
 
 weights = st.lists(st.floats(0, 1e6), min_size=2, max_size=9).filter(lambda w: sum(w) > 1e-9)
 
@@ -81,7 +82,8 @@ def test_an_error_gives_each_other_symbol_alike(rate, symbols, sent):
 
 def test_packages_import_in_one_direction():
     code = """
-import sys, lewis_env, lewis_env.theory, lewis_env.evolution, lewis_env.views, lewis_env.vector
+import sys, lewis_env, lewis_env.theory, lewis_env.evolution
+import lewis_env.envs.views, lewis_env.envs.vector
 assert not {"numba", "torch", "scipy", "lewis_agents", "lewis_harness"} & set(sys.modules)
 import lewis_agents
 assert not {"torch", "lewis_harness"} & set(sys.modules)

@@ -84,7 +84,7 @@ def test_autoreset_follows_gymnasiums_own_vector_env(name, rounds, mode):
     game = {"prior": [0, 1], "rounds": rounds}
     native = gymnasium.make_vec(name, 3, autoreset_mode=mode, **game)
     synced = gymnasium.make_vec(name, 3, "sync", {"autoreset_mode": mode}, **game)
-    assert type(native).__module__ == "lewis_env.vector"
+    assert type(native).__module__ == "lewis_env.envs.vector"
     np.testing.assert_equal(native.reset(seed=0), synced.reset(seed=0))
     for actions in np.random.default_rng(0).integers(2, size=(9, 3)):
         *ours, our_infos = native.step(actions)

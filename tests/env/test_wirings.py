@@ -5,7 +5,8 @@ import pytest
 from pettingzoo.test import api_test, seed_test
 
 import lewis_env
-from lewis_env import Game, InputError, Player, Population, Wiring, chain, team, wiring_measures
+from lewis_env import Game, InputError, Player, Population, Wiring, chain, team
+from lewis_env.measures import wiring as wiring_measures
 from support import DIAMOND, assert_mean, assert_share
 
 NOISY = Game(prior=[1, 2, 3, 4], signals=2, error=0.1)

@@ -7,14 +7,14 @@ import sys
 import numpy as np
 import pytest
 
-from lewis_agents import sb3
+from lewis_agents.neural import sb3
 from lewis_env import Game, team
-from lewis_env.building import KEYS
+from lewis_env.games.building import KEYS
 from lewis_harness import simulate
 from lewis_harness.experiments import PAPER_RULES, SB3_LEARNERS
-from lewis_harness.intervals import Interval
-from lewis_harness.options import OPTION_KEYS
+from lewis_harness.jobs.options import OPTION_KEYS
 from lewis_harness.paper.claims import verdict
+from lewis_harness.results.intervals import Interval
 from support import RAMP_GAMES, ROOT, TABLE_RULES
 
 

@@ -6,9 +6,10 @@ import pytest
 from gymnasium import spaces
 
 import lewis_env
-from lewis_agents.native.sampling import mix, uniform
-from lewis_env import Game, Population, Wiring, chain, team, wiring_measures
-from lewis_env.building import as_wiring
+from lewis_agents.runtime.sampling import mix, uniform
+from lewis_env import Game, Population, Wiring, chain, team
+from lewis_env.games.building import as_wiring
+from lewis_env.measures import wiring as wiring_measures
 from lewis_env.protocol import for_role
 from lewis_harness import replay, simulate
 from lewis_harness.engine.conduct import AGENTS, LABELS, NATURE, deal_labels

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lewis_env import Game, InputError, Population
-from lewis_harness import RunError, compare, intervals, replay, simulate
+from lewis_harness import RunError, compare, replay, simulate
+from lewis_harness.results import intervals
 from support import RAMP, WinStay, assert_mean, assert_same_runs, assert_share
 
 

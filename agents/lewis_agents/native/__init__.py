@@ -1,1 +1,0 @@
-"""Turns plain Python functions over records of arrays into cached machine code."""

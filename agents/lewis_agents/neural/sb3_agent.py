@@ -1,0 +1,229 @@
+"""An `Agent` around one unmodified `model.learn()` call.
+
+The call runs in a greenlet and is given an environment whose `step` hands control back to the
+caller. So two models learn at the same time with no thread, and errors and Ctrl-C simply
+propagate.
+"""
+
+import copy
+import inspect
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from greenlet import getcurrent, greenlet
+from gymnasium import spaces
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv
+
+from lewis_agents.runtime.rule import ALL, NOTHING
+from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
+from lewis_env.envs.encoding import OrderError
+
+ENDLESS = 2**40  # the length of the learn() call; the caller decides when a run ends
+
+
+class ModelAgent:
+    """`model` is the Stable-Baselines3 model. It draws from generators of its own."""
+
+    def __init__(
+        self,
+        algorithm: Any,
+        settings: dict[str, Any],
+        observation_space: spaces.Discrete,
+        action_space: spaces.Discrete,
+        rng: np.random.Generator,
+        batch_size: int,
+    ) -> None:
+        self.changed = ALL
+        self._env = _Handover(batch_size, observation_space, action_space)
+        self._rows = torch.arange(int(observation_space.n))
+        self._bits = np.random.MT19937(rng.integers(2**63))
+        self._torch_state = torch.get_rng_state()
+        self._policy: Floats | None = None
+        self._acted = False
+        self._steps = 0
+        keywords = _keywords(algorithm, settings, batch_size)
+        outside = random.getstate(), np.random.get_state(legacy=False)
+        try:
+            with self._own_generators():
+                seed = int(rng.integers(2**32))
+                self.model = model = algorithm(settings["policy"], self._env, seed=seed, **keywords)
+        except (TypeError, ValueError, AssertionError) as error:
+            raise InputError(f"{algorithm.__name__} refuses its settings: {error}") from error
+        finally:
+            random.setstate(outside[0])
+            np.random.set_state(outside[1])
+        if not (hasattr(model, "exploration_rate") or hasattr(model.policy, "get_distribution")):
+            raise InputError(f"{algorithm.__name__} has no policy that can be read exactly")
+        model.set_logger(Logger(None, []))  # the default logger leaves a temporary folder
+        off_policy = hasattr(model, "train_freq")
+        self._rollout = model.train_freq.frequency if off_policy else model.n_steps
+        callback = _WaitBeforeRollout()
+        self._learning = greenlet(lambda: model.learn(ENDLESS, callback, log_interval=None))
+        self._resume()
+
+    def act(self, observation: int) -> int:
+        index = symbol("observation", observation, len(self._rows))
+        return self.act_batch(np.array([index])).item()
+
+    def learn(self, observation: int, action: int, reward: float) -> None:
+        self.learn_batch(np.array([reward]))
+
+    def act_batch(self, observations: Ints) -> Ints:
+        if self._acted:
+            raise OrderError("act and learn must alternate for a Stable-Baselines3 agent")
+        self._acted = True
+        self._env.observations[:] = observations
+        return self._resume()
+
+    def learn_batch(self, rewards: Floats) -> None:
+        if not self._acted:
+            raise OrderError("a Stable-Baselines3 agent learns from the action it just chose")
+        self._acted = False
+        self._env.rewards = rewards.astype(np.float32)
+        self._env.observations = np.zeros_like(self._env.observations)
+        self._steps += 1
+        self.changed = NOTHING
+        if self._steps % self._rollout == 0:
+            self._resume()  # it trains, and then waits for the next observations
+            self._policy, self.changed = None, ALL
+
+    def policy(self) -> Floats:
+        """The exact probabilities, as of the model's last update."""
+        if self._policy is None:
+            with _one_thread(), torch.no_grad():
+                self.model.policy.set_training_mode(False)
+                self._policy = self._read_policy()
+        return self._policy.copy()
+
+    def close(self) -> None:
+        if self._learning:
+            self._learning.parent = getcurrent()
+            self._learning.throw()
+
+    def _read_policy(self) -> Floats:
+        model, rows = self.model, self._rows.to(self.model.device)
+        actions = int(self._env.action_space.n)
+        if hasattr(model, "exploration_rate"):
+            epsilon = 1 if model.num_timesteps < model.learning_starts else model.exploration_rate
+            best = model.policy._predict(rows, deterministic=True).cpu().numpy()
+            return epsilon / actions + (1 - epsilon) * np.eye(actions)[best]
+        memory: tuple[Any, ...] = ()
+        if hasattr(model.policy, "lstm_hidden_state_shape"):  # every game starts an episode
+            layers, _, width = model.policy.lstm_hidden_state_shape
+            blank = torch.zeros(layers, len(rows), width, device=model.device)
+            memory = (blank, blank), torch.ones(len(rows), device=model.device)
+        distribution = model.policy.get_distribution(rows, *memory)
+        distribution = distribution[0] if memory else distribution
+        policy = distribution.distribution.probs.double().cpu().numpy()
+        return policy / policy.sum(axis=1, keepdims=True)
+
+    def _resume(self) -> Any:
+        if self._learning.dead:
+            raise OrderError("this agent is closed")
+        self._learning.parent = getcurrent()
+        with self._own_generators():
+            return self._learning.switch()
+
+    @contextmanager
+    def _own_generators(self) -> Iterator[None]:
+        """The library draws from the global generators, so lend it ours for the moment."""
+        bits, state = get_bit_generator(), torch.get_rng_state()
+        set_bit_generator(self._bits)
+        torch.set_rng_state(self._torch_state)
+        try:
+            with _one_thread():
+                yield
+        finally:
+            self._torch_state = torch.get_rng_state()
+            set_bit_generator(bits)
+            torch.set_rng_state(state)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Weights depend on torch's number of threads."""
+    threads = torch.get_num_threads()
+    if threads != 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if threads != 1:
+            torch.set_num_threads(threads)
+
+
+def _keywords(algorithm: Any, settings: dict[str, Any], batch_size: int) -> dict[str, Any]:
+    """The algorithm's keywords, with batches and schedules restated for the endless call."""
+    keywords = copy.deepcopy(settings)
+    del keywords["policy"]
+    steps_per_batch = keywords.pop("n_envs") // batch_size
+    share = whole_number("schedule_games", keywords.pop("schedule_games"), 1, ENDLESS) / ENDLESS
+    known = inspect.signature(algorithm).parameters
+    effective = {key: parameter.default for key, parameter in known.items()} | keywords
+    if steps_per_batch > 1:
+        key = "train_freq" if "train_freq" in known else "n_steps"
+        steps = effective[key][0] if isinstance(effective[key], tuple) else effective[key]
+        keywords[key] = steps * steps_per_batch
+    if "exploration_fraction" in known:
+        keywords["exploration_fraction"] = effective["exploration_fraction"] * share
+    for key in ("learning_rate", "clip_range", "clip_range_vf"):
+        if callable(schedule := keywords.get(key)):
+            keywords[key] = lambda left, at=schedule: at(max(0.0, 1 - (1 - left) / share))
+    return {"device": "cpu", **keywords}
+
+
+class _Handover(VecEnv):
+    """Every step ends an episode, so the observations that it returns play no part in learning.
+
+    They can therefore be filled in after the model has trained, and before it acts on them.
+    """
+
+    def __init__(self, copies: int, observations: spaces.Discrete, actions: spaces.Discrete):
+        super().__init__(copies, copy.deepcopy(observations), copy.deepcopy(actions))
+        self.observations = np.zeros(copies, np.int64)
+        self.rewards = np.zeros(copies, np.float32)
+
+    def reset(self) -> Ints:
+        return self.observations
+
+    def step_async(self, actions: Ints) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        getcurrent().parent.switch(self._actions)
+        copies = self.num_envs
+        return self.observations, self.rewards, np.ones(copies, bool), [{} for _ in range(copies)]
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name not in ("render_mode", "action_masks"):
+            raise AttributeError(attr_name)
+        return [None] * self.num_envs
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
+        if method_name != "action_masks":
+            raise AttributeError(method_name)
+        return [np.ones(self.action_space.n, bool)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise AttributeError(attr_name)
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+
+class _WaitBeforeRollout(BaseCallback):
+    def _on_rollout_start(self) -> None:
+        getcurrent().parent.switch()
+
+    def _on_step(self) -> bool:
+        return True

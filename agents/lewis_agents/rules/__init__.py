@@ -1,0 +1,1 @@
+"""The built-in table rules: a file for each family."""

@@ -1,0 +1,1 @@
+"""What runs a rule: its interface, its tables, its agent and its compiled form."""

@@ -1,0 +1,163 @@
+"""The interface of a table rule."""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+import numpy as np
+from gymnasium import spaces
+
+from lewis_env.checks import Floats, InputError, known_keys, one_of, real_number, refusal
+
+if TYPE_CHECKING:
+    from lewis_agents.runtime.agent import RuleAgent
+
+NOTHING, ROW, ALL = 0, 1, 2
+"""Whose probabilities an update changed: none, the played row's, or those of any row."""
+
+LARGEST = 1e100  # the limit of a parameter that has none, so that no sum of values overflows
+SMALLEST = 1e-100  # and of one that must be positive
+
+
+class Move(NamedTuple):
+    """One game, as the agent went through it."""
+
+    observation: int
+    action: int
+    payoff: float
+    probability: float  # with which the action was chosen
+    rng: Any  # rng.random() is a uniform number from the agent's own stream
+
+
+def parameter(default: float, low: float = -LARGEST, high: float = LARGEST) -> Any:
+    """A number of a rule, with the range that it is checked against."""
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+def choice(default: str, *others: str) -> Any:
+    return dataclasses.field(default=default, metadata={"choices": (default, *others)})
+
+
+def fixed(value: float) -> Any:
+    """A parameter that a preset pins."""
+    return dataclasses.field(default=float(value), init=False, repr=False)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Rule:
+    """An immutable set of parameters, and a `Learner`.
+
+    Annotated class attributes are the parameters. Write `start`, `probabilities` and `update`;
+    all but `start` are compiled, so they keep to numbers, arrays, `math` and NumPy.
+    """
+
+    built_in: ClassVar[bool] = False
+    source: ClassVar[str] = ""
+    payoff_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    hooks: ClassVar[tuple[str, ...]] = ("randomize", "probabilities", "update", "reveal")
+
+    def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise InputError(
+                f"{cls.__name__} must not have __init__. Declare parameters as `rate: float = 1`, "
+                "and keep what changes in the state that start() returns"
+            )
+        # A rule is built in if it changes no method of one. Only then is its word taken.
+        own = cls.__module__.partition(".")[0] == __package__
+        methods = any(callable(m) or isinstance(m, property) for m in vars(cls).values())
+        cls.built_in = own or (
+            not methods and all(getattr(b, "built_in", False) for b in cls.__bases__)
+        )
+        inherited = getattr(cls, "__dataclass_fields__", {})
+        annotations = cls.__annotations__
+        # A subclass may give a parameter a new default; it stays a parameter, with its range.
+        for name in inherited.keys() & vars(cls).keys():
+            default = vars(cls)[name]
+            if inherited[name].metadata and not isinstance(default, dataclasses.Field):
+                field = dataclasses.field(default=default, metadata=inherited[name].metadata)
+                setattr(cls, name, field)
+            annotations.setdefault(name, inherited[name].type)
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+            name, value = f"{type(self).__name__}: {field.name}", getattr(self, field.name)
+            if "choices" in field.metadata:
+                value = one_of(name, value, field.metadata["choices"])
+            elif "range" in field.metadata or field.type in (float, "float"):
+                value = real_number(name, value, *field.metadata.get("range", ()))
+            elif field.type in (int, "int") and not isinstance(value, int | np.integer):
+                raise refusal(name, "an integer", value)
+            object.__setattr__(self, field.name, value)
+
+    def start(self, observations: int, actions: int) -> Any:
+        """A new agent's state: an array, or a tuple of arrays. It must not be random."""
+        raise InputError(f"{type(self).__name__} needs start(self, observations, actions)")
+
+    def randomize(self, state: Any, rng: Any) -> None:
+        """Optional: make the random part of a new agent's state, with `rng.random()`."""
+
+    def probabilities(self, state: Any, observation: int, out: Floats) -> Floats:
+        """Return each action's probability, or weights in proportion; all 0 means all alike.
+
+        `state` is read-only here. `out` is a row of zeros that may be filled and returned.
+        """
+        raise InputError("a rule needs probabilities(self, state, observation, out)")
+
+    def update(self, state: Any, move: Move) -> int | None:
+        """Change the state in place. Return `NOTHING`, `ROW` or `ALL`; None counts as `ALL`."""
+        raise InputError("a rule needs update(self, state, move)")
+
+    def reveal(self, state: Any, true_type: int, signal: int, response: int) -> int | None:
+        """Optional: see the whole game after `update`. Returns the same as `update`."""
+        return NOTHING
+
+    @property
+    def watches(self) -> bool:
+        """Whether it uses `reveal`."""
+        return type(self).reveal is not Rule.reveal
+
+    @property
+    def reports_changes(self) -> bool:
+        """False if an `update` that it inherits or calls was written for other probabilities."""
+        authors: Any = [each for each in type(self).__mro__ if "update" in vars(each)]
+        chosen = type(self).probabilities
+        return all(each.probabilities in (chosen, Rule.probabilities) for each in authors)
+
+    @property
+    def least_exploration(self) -> float:
+        """The share of uniformly random play below which it never goes."""
+        return 0.0
+
+    @property
+    def win_stay_patience(self) -> float:
+        """For how many failures in a row it acts just as win-stay/lose-inaction does."""
+        return 0.0
+
+    def check_payoffs(self, payoffs: Floats) -> None:
+        """Refuse payoffs that the rule cannot take."""
+        low, high = self.payoff_range
+        if (low, high) != Rule.payoff_range and not low <= payoffs.min() <= payoffs.max() <= high:
+            allowed = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
+            found = payoffs.min() if payoffs.min() < low else payoffs.max()
+            raise refusal("payoffs", f"{allowed} for {type(self).__name__}", found)
+
+    def parameters(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in fields if field.init}
+
+    def with_parameters(self, **changes: Any) -> Self:
+        current = self.parameters()
+        changes = known_keys(f"{type(self).__name__}: key", changes.items(), current)
+        return type(self)(**current | changes)
+
+    def __call__(
+        self,
+        observation_space: spaces.Discrete,
+        action_space: spaces.Discrete,
+        rng: np.random.Generator,
+    ) -> "RuleAgent":
+        from lewis_agents.runtime.agent import RuleAgent, WatchingRuleAgent
+
+        kind = WatchingRuleAgent if self.watches else RuleAgent
+        return kind(self, int(observation_space.n), int(action_space.n), rng)

@@ -1,0 +1,128 @@
+"""The other player in a single-agent view."""
+
+import bisect
+import multiprocessing
+import warnings
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lewis_env.checks import Floats, InputError, Ints, symbol
+from lewis_env.games.pair import Game
+from lewis_env.measures.pair import perfect_policies
+from lewis_env.protocol import check_policy, for_role
+from lewis_env.specs import make_learner
+
+COPIES_WARNING = (
+    "each copy of this environment has its own learning partner, so the copies grow different "
+    "codes and one model cannot learn them all. Share one Agent as partner= within a process, "
+    "use gymnasium.make_vec, or give a fixed policy"
+)
+_last_player: dict[tuple[Any, ...], tuple[int, int | None]] = {}
+
+
+class FixedAgent:
+    """Plays a policy matrix and learns nothing."""
+
+    def __init__(self, policy: Floats, rng: np.random.Generator) -> None:
+        self._policy, self.rng = policy, rng
+        cumulative = policy.cumsum(axis=1)
+        self._cumulative = cumulative / cumulative[:, -1:]
+        self._code = policy.argmax(axis=1) if (policy.max(axis=1) == 1).all() else None
+
+    def act(self, observation: int) -> int:
+        if self._code is not None:
+            return self._code.item(observation)
+        return bisect.bisect(self._cumulative[observation], self.rng.random())
+
+    def act_batch(self, observations: Ints) -> Ints:
+        if self._code is not None:
+            return self._code[observations]
+        return (self._cumulative[observations] <= self.rng.random((len(observations), 1))).sum(1)
+
+    def learn(self, observation: int, action: int, reward: float) -> None:
+        pass
+
+    def policy(self) -> Floats:
+        return self._policy.copy()
+
+
+class Partner:
+    """Holds a view's partner: a policy matrix, a learner or its spec, or a shared `Agent`."""
+
+    def __init__(self, partner: Any, game: Game, role: str) -> None:
+        sends = role == "sender"
+        self._shape = (game.types, game.signals) if sends else (game.signals, game.responses)
+        self._learner: Any = None
+        self._seed: int | None = None
+        self._played = self._warned = False
+        self.agent: Any = None
+        if partner is None:
+            partner = perfect_policies(game)[0 if sends else 1]
+        if isinstance(partner, np.ndarray | list | tuple):
+            policy = check_policy(partner, self._shape, "partner")
+            self.agent = FixedAgent(policy, np.random.default_rng())
+        elif hasattr(partner, "act") and not isinstance(partner, type):
+            self.agent = partner
+            if hasattr(partner, "policy"):
+                self.policy()
+        else:
+            self._learner = for_role(make_learner(partner), role)
+            name = partner if isinstance(partner, str) else repr(self._learner)
+            self._kind = (name, role, game)
+            if hasattr(self._learner, "check_payoffs"):
+                self._learner.check_payoffs(game.sender_payoffs if sends else game.receiver_payoffs)
+            self._rebuild(np.random.default_rng())
+        self.learns = not isinstance(self.agent, FixedAgent)
+        # Vector envs that use processes make them daemons, and copy even a shared agent.
+        if self.learns and multiprocessing.current_process().daemon:
+            self._warn()
+
+    def reset(self, seed: int | None, rng: np.random.Generator, first: bool) -> None:
+        """Start anew if seeded. A partner that was never used is also given fresh numbers."""
+        if seed is None and not first:
+            return
+        self._seed = seed
+        if self._learner is not None:
+            self._rebuild(rng.spawn(1)[0])
+        elif not self.learns:
+            self.agent.rng = rng.spawn(1)[0]
+
+    def act(self, observation: int) -> int:
+        return symbol("the partner's action", self.agent.act(observation), self._shape[1])
+
+    def learn(
+        self, observation: int, action: int, reward: float, whole_game: tuple[int, int, int]
+    ) -> None:
+        self.agent.learn(observation, action, reward)
+        if hasattr(self.agent, "reveal"):
+            self.agent.reveal(*whole_game)
+
+    def watch_for_copies(self) -> None:
+        """Warn when envs of one kind, each with a partner of its own, are stepped in turns."""
+        if self._learner is None or self._warned:
+            return
+        identity, seed = _last_player.get(self._kind, (id(self), None))
+        if self._played and identity != id(self) and (seed is None or seed != self._seed):
+            self._warn()
+        self._played, _last_player[self._kind] = True, (id(self), self._seed)
+
+    def policy(self) -> Floats:
+        if not hasattr(self.agent, "policy"):
+            raise InputError("partner has no policy() method")
+        return check_policy(self.agent.policy(), self._shape, "the partner's policy()")
+
+    def close(self) -> None:
+        """Close an agent made here. A shared one belongs to the caller."""
+        if self._learner is not None and hasattr(self.agent, "close"):
+            self.agent.close()
+
+    def _rebuild(self, rng: np.random.Generator) -> None:
+        self.close()
+        self._played = False
+        self.agent = self._learner(*map(spaces.Discrete, self._shape), rng)
+
+    def _warn(self) -> None:
+        self._warned = True
+        warnings.warn(COPIES_WARNING, stacklevel=4)

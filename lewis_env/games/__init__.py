@@ -1,0 +1,1 @@
+"""Each kind of game, and the script that they all become."""

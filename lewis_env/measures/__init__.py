@@ -1,0 +1,1 @@
+"""Success, payoffs, information and thresholds."""

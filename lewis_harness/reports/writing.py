@@ -1,0 +1,118 @@
+"""A study as one HTML page, and as CSV, Markdown and LaTeX."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lewis_env.checks import InputError
+from lewis_harness.drawing import Picture
+from lewis_harness.reports import plots as figures
+from lewis_harness.reports.pages import Page
+from lewis_harness.reports.tables import Table, as_csv, plus_minus
+from lewis_harness.results.parquet import write_text
+from lewis_harness.results.store import load, read_manifest
+from lewis_harness.results.study import Study
+
+MAX_FIGURES = 12  # of each kind
+MAX_LINES = 14
+
+
+def report(source: str | Path | Study, out: str | Path | None = None) -> Path:
+    """Write `report.html`, and `summary` and `differences` as `.csv`, `.md` and `.tex`.
+
+    `source` is a folder of results or a `Study`. The files go to `out`, by default that folder.
+    Returns the page's path.
+    """
+    if isinstance(source, Study):
+        if out is None:
+            raise InputError("out must name a folder for the report of a Study")
+        study, versions = source, []
+    else:
+        study, versions = load(source), read_manifest(Path(source))["versions"]
+        out = source if out is None else out
+    folder, differences = Path(out), study.differences()
+    folder.mkdir(parents=True, exist_ok=True)
+    tables = {"summary": study.table(), "differences": _differences_table(differences)}
+    for (name, table), rows in zip(tables.items(), (study.summaries, differences), strict=True):
+        write_text(folder / f"{name}.csv", as_csv(rows))
+        write_text(folder / f"{name}.md", table.markdown())
+        write_text(folder / f"{name}.tex", table.latex())
+
+    page = Page("Results")
+    page.table(tables["summary"])
+    _add_grids(page, study)
+    _add_curves(page, study)
+    if differences:
+        page.heading("Differences between learners")
+        page.table(tables["differences"])
+    for used in versions:
+        page.paragraph("Played with " + ", ".join(f"{name} {used[name]}" for name in used) + ".")
+    write_text(folder / "report.html", page.html())
+    return folder / "report.html"
+
+
+def _add_grids(page: Page, study: Study) -> None:
+    grids = _grid_figures(study)
+    for number, (title, picture) in enumerate(islice(grids, MAX_FIGURES)):
+        if number == 0:
+            page.heading("Over the grid")
+        page.figure(picture, title)
+    if next(grids, None):
+        page.paragraph(f"Only the first {MAX_FIGURES} grids are drawn.")
+
+
+def _grid_figures(study: Study) -> Iterator[tuple[str, Picture]]:
+    """The last two parameters of a grid span a map; each value of any others gets its own."""
+    groups: dict[tuple[str, tuple[str, ...]], list[dict[str, Any]]] = {}
+    for about, summary in zip(study.descriptions, study.summaries, strict=True):
+        parameters = about["parameters"]
+        names = tuple(parameters)
+        title = ", ".join([about["family"], *(f"{key}={parameters[key]}" for key in names[:-2])])
+        # A space keeps a parameter's name apart from a summary's own keys.
+        row = summary | {f"{key} ": value for key, value in parameters.items()}
+        groups.setdefault((title, tuple(f"{key} " for key in names[-2:])), []).append(row)
+    for (title, keys), rows in groups.items():
+        if len(keys) == 2:
+            yield title, figures.heat_map(rows, keys[1], keys[0], title)
+        elif keys:
+            yield title, figures.along(rows, keys[0], title)
+
+
+def _add_curves(page: Page, study: Study) -> None:
+    by_game = list(study.by_game().values())
+    if len(study) <= MAX_LINES and all(len(group) == 1 for group in by_game):
+        by_game = [list(range(len(study)))] if by_game else []
+    if by_game:
+        page.heading("Over time")
+    if len(by_game) > MAX_FIGURES or any(len(group) > MAX_LINES for group in by_game):
+        page.paragraph(
+            f"Drawn: the first {MAX_FIGURES} games, with their {MAX_LINES} best learners."
+        )
+    for group in by_game[:MAX_FIGURES]:
+        shown = [study[index] for index in group[:MAX_LINES]]
+        if any(results.threshold is not None for results in shown):
+            page.figure(figures.convergence(shown), "share of runs with a convention")
+        if shown[0].options.checkpoints:
+            page.figure(figures.learning_curves(shown), "learning curves")
+
+
+def _differences_table(differences: list[dict[str, Any]]) -> Table:
+    def failures(row: dict[str, Any]) -> str:
+        value, low, high = (100 * row[f"failure_rate{side}"] for side in ("", "_low", "_high"))
+        return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
+
+    names = ["game", "learner", "against"]
+    rows = [
+        [
+            *(row[key] for key in names),
+            plus_minus(row["games"], row["games_high"], "+"),
+            failures(row),
+        ]
+        for row in differences
+    ]
+    caption = (
+        "Each learner against the best on its game, with 95 % intervals, each on its own. A failed "
+        "run is censored at the cap, so games is the difference of the restricted means."
+    )
+    return Table([*names, "games", "failures (points)"], rows, caption, names=3)

@@ -1,0 +1,1 @@
+"""What was played: measures, statistics, replays and storage."""

@@ -1,0 +1,213 @@
+"""The runs of one setting."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.games.building import AnyGame, make_game
+from lewis_env.games.pair import GAME_KEYS, Game
+from lewis_env.measures import pair as measures
+from lewis_harness.jobs.options import Options
+from lewis_harness.jobs.setting import Setting
+from lewis_harness.reports import tables
+from lewis_harness.results import intervals
+from lewis_harness.results.chunks import Chunk
+from lewis_harness.results.measures import Columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from lewis_harness.results.replays import Replay
+
+CURVES = ("success", "success_with_errors", "information")
+
+
+class Results:
+    """Arrays with one entry for each run, and what is needed to read them.
+
+    `columns` holds all the arrays, `description` the setting as plain data, and `seconds` the
+    time spent playing, summed over workers.
+    """
+
+    def __init__(
+        self,
+        description: dict[str, Any],
+        options: Options,
+        chunks: Sequence[Chunk],
+        setting: Setting | None = None,
+    ) -> None:
+        chunks = sorted(chunks, key=lambda chunk: chunk.start)
+        self.description, self.options, self.setting = description, options, setting
+        self.seconds = sum(chunk.seconds for chunk in chunks)
+        self.columns: Columns = {
+            name: np.concatenate([chunk.columns[name] for chunk in chunks])
+            for name in chunks[0].columns
+        }
+        self.learner: str = description["learner"]
+        self.engine: str = description["engine"]
+        self.threshold: float | None = description["threshold"]
+        self.seed, self.max_games = options.seed, options.max_games
+        self.criterion = options.criterion
+        self.games: Ints = self.columns["games"]
+        """The games to a convention; `max_games` for a run that failed."""
+        self.converged: NDArray[np.bool_] = self.columns["converged"]
+        self.held: Floats = self.columns["held"]
+        """The share of the `hold` games after the convention that were above θ; else NaN."""
+        self.success: Floats = self.columns["success"]
+        """The success rate without errors when the run ended."""
+
+    @cached_property
+    def game(self) -> AnyGame:
+        return self.setting.game if self.setting else make_game(**self.description["game_keywords"])
+
+    def __len__(self) -> int:
+        return len(self.games)
+
+    def summary(self) -> dict[str, Any]:
+        """Plain numbers, None where there are none. `_low` and `_high` bound 95 % intervals."""
+        return dict(self._summary)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each run."""
+        import pandas as pd
+
+        flat = {name: values for name, values in self.columns.items() if values.ndim == 1}
+        return pd.DataFrame({"run": np.arange(len(self)), **flat})
+
+    def curves(self) -> "pd.DataFrame":
+        """For each checkpoint and measure: the mean, its interval, and the middle 80 % of runs."""
+        import pandas as pd
+
+        if not self.options.checkpoints:
+            raise InputError("these runs have no learning curves; ask for them with checkpoints")
+        rows = [
+            (games, measure, *intervals.mean(values), *np.quantile(values, [0.1, 0.9]))
+            for measure in CURVES
+            for games, values in zip(
+                np.array(self.options.checkpoints), self.columns[f"curve_{measure}"].T, strict=True
+            )
+        ]
+        return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
+
+    def replay(self, run: int, frames: int = 40) -> "Replay":
+        """Play one run again, keeping its policies at about `frames` points."""
+        from lewis_harness.results.replays import replay_of
+
+        return replay_of(self, run, frames)
+
+    def plot(self) -> "Figure":
+        """The share of runs with a convention against games played."""
+        from lewis_harness.reports.plots import convergence
+
+        return convergence([self])
+
+    def plot_curves(self) -> "Figure":
+        """The learning curves, with bands."""
+        from lewis_harness.reports.plots import learning_curves
+
+        return learning_curves([self])
+
+    def __repr__(self) -> str:
+        return tables.summary_table([self.summary()]).text()
+
+    def _repr_html_(self) -> str:
+        return tables.summary_table([self.summary()]).html()
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        about, columns, converged = self.description, self.columns, self.converged
+        judged, reached = self.threshold is not None, self.games[converged]
+        failures = len(self) - len(reached)
+        summary = {key: about[key] for key in ("learner", "game", "engine", "threshold")}
+        summary |= {
+            "criterion": self.criterion if judged else None,
+            "window": self.options.window if self.criterion == "window" else None,
+            "max_games": self.max_games,
+            "hold": self.options.hold,
+            "seed": self.seed,
+            "runs": len(self),
+            "failures": failures if judged else None,
+        }
+        estimates = {
+            "failure_rate": intervals.share(failures, len(self)),
+            "mean_capped": intervals.mean(self.games),
+            "mean_converged": intervals.mean(reached),
+            "median": intervals.median(self.games, converged),
+        }
+        for name, estimate in estimates.items():
+            values = estimate if judged else (None, None, None)
+            summary |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+        summary |= {
+            "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
+            "held": _mean(self.held),
+            "success": _mean(self.success),
+            "success_with_errors": _mean(columns["success_with_errors"]),
+            "perfect_with_errors": self._best_success([0, 0], errors=True),
+            "failed_success": _mean(self.success[~converged]),
+            "failed_greedy_success": _mean(columns["greedy_success"]),
+            "predicted_games": _predicted(self._basic_game) if about["win_stay"] else None,
+            "games_per_second": float(columns["played"].sum() / self.seconds),
+            "uses_reveal": about["uses_reveal"],
+            "note": self._note() if judged else None,
+        }
+        for name in ("sender_payoff", "receiver_payoff", "regions", "largest_region"):
+            if name in columns:
+                summary[name] = _mean(columns[name])
+        return summary
+
+    @cached_property
+    def _basic_game(self) -> Game:
+        if self.setting:
+            return self.setting.wiring.game
+        keywords = self.description["game_keywords"]
+        return Game(**{key: keywords[key] for key in GAME_KEYS if key in keywords})
+
+    def _best_success(self, exploration: list[float], errors: bool) -> float | None:
+        """Of a perfect pair that plays at random for these shares of the time."""
+        about = self.description
+        if "players" in about["game_keywords"] or not about["standard_payoffs"]:
+            return None
+        game = self._basic_game
+        sender, receiver = (
+            (1 - share) * policy + share / policy.shape[1]
+            for share, policy in zip(exploration, measures.perfect_policies(game), strict=True)
+        )
+        return float(measures.expected_value(game, sender, receiver, game.common_payoffs, errors))
+
+    def _note(self) -> str | None:
+        """Why runs cannot pass the threshold, where that is known."""
+        if self.converged.all():
+            return None
+        bar, exploration = (self.threshold or 0) + measures.MARGIN, self.description["exploration"]
+        by_payoffs = self.criterion in ("window", "cumulative")
+        for cause, shares in [("errors cap", [0.0, 0.0]), ("its exploration caps", exploration)]:
+            applies = any(shares) or (by_payoffs and self.description["has_errors"])
+            best = self._best_success(shares, by_payoffs) if applies else None
+            if best is not None and best <= bar and self.criterion != "greedy":
+                advice = "policy" if cause == "errors cap" else "greedy"
+                return f'{cause} success at {best:.4f}, below θ; see criterion "{advice}"'
+        greedy = int((self.columns["greedy_success"] > bar).sum())
+        if (
+            greedy
+            and self.criterion == "policy"
+            and "graph" not in self.description["game_keywords"]
+        ):
+            return f"the greedy policies pass θ in {greedy} of the failed runs"
+        return None
+
+
+def _mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None
+
+
+@lru_cache(maxsize=256)
+def _predicted(game: Game) -> float:
+    from lewis_env import theory
+
+    return theory.expected_games(game)
