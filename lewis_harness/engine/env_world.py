@@ -1,9 +1,6 @@
 """Any agents, played through the PettingZoo AEC API."""
 
 import math
-import random
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -12,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lewis_agents.neural.sb3 import SB3
+from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.rule import ALL
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.envs.aec import SignalingEnv
@@ -39,8 +37,6 @@ NO_POLICY = """\
 
 or judge by recent payoffs with criterion="window", a threshold and no checkpoints."""
 
-_globals_in_use = threading.RLock()
-
 
 def stream(seed: int, run: int, index: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run, index)))
@@ -65,7 +61,7 @@ class EnvWorld:
         self.close()
         plan, wiring, judge = self.plan, self._wiring, self._judge
         nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
-        _seed_globals(int(nature.integers(2**32)))
+        seed_globals(int(nature.integers(2**32)))
         for env in self._envs:
             env.reset(seed=int(nature.integers(2**63)))
         for index, seat in enumerate(wiring.seats):
@@ -193,7 +189,7 @@ def env_world(
     for learner in learners:
         if isinstance(learner, SB3):
             learner.algorithm_class()  # loads torch, whose generator is about to be kept
-    with _kept_globals():
+    with kept_globals():
         world = (
             BatchWorld(game, learners, plan, outcomes, greedy, size=size)
             if size > 1 and isinstance(game, Game)
@@ -203,24 +199,3 @@ def env_world(
             yield world
         finally:
             world.close()
-
-
-def _seed_globals(seed: int) -> None:
-    """So that agents which draw from the global generators replay too."""
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(seed)
-
-
-@contextmanager
-def _kept_globals() -> Iterator[None]:
-    """Leave the caller's generators as they were, and pin torch to one thread meanwhile."""
-    with _globals_in_use, ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state(legacy=False))
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
-            restore.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        yield
