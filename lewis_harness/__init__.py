@@ -10,7 +10,7 @@ from lewis_harness.results.study import RunError, Study
 
 if TYPE_CHECKING:
     from lewis_harness.jobs.sweeps import sweep
-    from lewis_harness.reports.writing import report
+    from lewis_harness.reporting import report
     from lewis_harness.results.replays import replay
     from lewis_harness.results.store import load
 
@@ -29,7 +29,7 @@ __all__ = [
 _HEAVY = {
     "load": "results.store",
     "replay": "results.replays",
-    "report": "reports.writing",
+    "report": "reporting",
     "sweep": "jobs.sweeps",
 }
 

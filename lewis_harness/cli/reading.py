@@ -86,9 +86,9 @@ def report(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: that folder]")] = None,
 ) -> None:
     """Write one HTML page, and CSV, Markdown and LaTeX tables, from saved results."""
-    from lewis_harness.reports import writing as reports
+    from lewis_harness import reporting
 
-    print(reports.report(folder, out))
+    print(reporting.report(folder, out))
 
 
 @taking(

@@ -1,5 +1,6 @@
 """Short names for games."""
 
+import re
 from typing import Any
 
 from lewis_env.games.building import AnyGame
@@ -12,6 +13,10 @@ def describe_game(game: AnyGame) -> str:
     if isinstance(keywords.get("graph"), list):
         keywords["graph"] = f"({len(keywords['graph'])} edges)"
     return ", ".join(f"{key}={_short(value)}" for key, value in keywords.items())
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def _short(value: Any) -> str:

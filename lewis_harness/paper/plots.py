@@ -63,7 +63,8 @@ def _panels(found: Evidence) -> Picture:
     figure, panels = canvas(max(7, 5.2 * columns), 3.2 * rows + 0.9, rows, columns)
     for axes, (key, measured) in zip(panels, shown.items(), strict=True):
         handles = _games_and_failures(axes, measured)
-        axes.set_title(f"({key}) " * (len(key) == 1) + measured.series.name, fontsize=10)
+        letter = f"({key}) " if len(key) == 1 else ""
+        axes.set_title(letter + measured.series.name, fontsize=10)
     figure.legend(handles=handles, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 

@@ -32,7 +32,8 @@ class Page:
         self._parts.append(f"<p>{html.escape(text)}</p>")
 
     def table(self, table: Table) -> None:
-        long = ' class="long"' * (len(table.rows) > 50)  # it scrolls, so that figures stay in reach
+        # A long table scrolls, so that figures stay in reach.
+        long = ' class="long"' if len(table.rows) > 50 else ""
         self._parts.append(f"<section{long}>{table.html()}</section>")
 
     def figure(self, picture: Picture, description: str) -> bytes:

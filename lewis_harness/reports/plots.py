@@ -1,70 +1,95 @@
 """Figures of results."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
+from matplotlib.container import ErrorbarContainer
+from matplotlib.lines import Line2D
 
-from lewis_env.checks import InputError
+from lewis_env.checks import Floats, InputError, Ints
 from lewis_harness.drawing import COLOURS, Picture, canvas, line_style, plain
-from lewis_harness.reports.tables import Summary
-from lewis_harness.results import intervals
-from lewis_harness.results.runs import CURVES, Results
+from lewis_harness.reports.tables import Summary, marked, rank
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_LINES = 28  # as many as have a style of their own
 STEPS = 400
-_CURVE_TITLES = ("success without errors", "success with errors", "mutual information (bits)")
 _MEAN = "mean games (a failure counts as the cap)"
 
 
-def convergence(study: Iterable[Results]) -> Picture:
+class Runs(Protocol):
+    """What a figure needs of one setting's results."""
+
+    games: Ints
+
+    @property
+    def curve_titles(self) -> dict[str, str]: ...
+
+    def summary(self) -> Summary: ...
+
+    def curves(self) -> "pd.DataFrame": ...
+
+    def converged_by(self, games: Ints) -> Floats: ...
+
+
+def convergence(study: Iterable[Runs]) -> Picture:
     """The share of runs with a convention against games played, with 95 % bands."""
-    shown = _ranked(results for results in study if results.threshold is not None)
+    shown = _ranked(results for results in study if results.summary()["criterion"])
     if not shown:
         raise InputError("these runs have no threshold, so there are no conventions to draw")
     figure, (axes,) = canvas(9.5, max(4.6, 0.24 * len(shown)))
-    first = shown[0]
+    first = shown[0].summary()
     earliest = max(1, min(np.quantile(results.games, 0.01) for results in shown) // 2)
     lines = []
     for index, results in enumerate(shown):
-        reached, style = np.sort(results.games[results.converged]), line_style(index)
-        steps = reached[np.linspace(0, len(reached) - 1, min(len(reached), STEPS)).astype(int)]
-        games = np.unique([earliest, *steps, first.max_games])
-        counts = np.searchsorted(reached, games, side="right").tolist()
-        share, low, high = np.array([intervals.share(count, len(results)) for count in counts]).T
+        ends, style = np.sort(results.games), line_style(index)
+        ends = ends[: len(ends) - results.summary()["failures"]]
+        steps = ends[np.linspace(0, len(ends) - 1, min(len(ends), STEPS)).astype(int)]
+        games = np.unique([earliest, *steps, first["max_games"]])
+        share, low, high = results.converged_by(games)
         lines += axes.step(games, share, where="post", linewidth=1.6, **style)
-        if len(results) >= 30:  # wider bands would hide everything
+        if len(results.games) >= 30:  # wider bands would hide everything
             axes.fill_between(games, low, high, step="post", color=style["color"], alpha=0.15, lw=0)
-    axes.set(xscale="log", xlim=(earliest, max(first.max_games, earliest + 1)), ylim=(-0.02, 1.02))
+    axes.set(
+        xscale="log", xlim=(earliest, max(first["max_games"], earliest + 1)), ylim=(-0.02, 1.02)
+    )
     axes.set(xlabel="games played", ylabel="share of runs with a convention")
     axes.grid(alpha=0.25)
-    note = f"criterion {first.criterion}; 95 % bands where there are 30 runs or more"
+    note = f"criterion {first['criterion']}; 95 % bands where there are 30 runs or more"
     axes.set_title(f"{_title(shown)}{note}", fontsize=9)
     _legend(figure, lines, shown, "outside right upper")
     return figure
 
 
-def learning_curves(study: Iterable[Results]) -> Picture:
+def learning_curves(study: Iterable[Runs]) -> Picture:
     """Means at the checkpoints with 95 % bands; for one learner, the middle 80 % of runs too."""
     shown = _ranked(study)
-    figure, panels = canvas(11, 3.9 + 0.1 * len(shown), columns=3)
+    titles = {key: title for results in shown for key, title in results.curve_titles.items()}
+    if not titles:
+        raise InputError("these runs have no learning curves; ask for them with checkpoints")
+    figure, panels = canvas(3.7 * len(titles), 3.9 + 0.1 * len(shown), columns=len(titles))
+    bands, note = [("low", "high", 0.25)], "means with 95 % bands"
+    if len(shown) == 1:
+        bands.append(("p10", "p90", 0.1))
+        note += "; the pale band holds the middle 80 % of runs"
     lines = []
     for index, results in enumerate(shown):
         curves, style = results.curves(), line_style(index)
-        for axes, measure in zip(panels, CURVES, strict=True):
+        for axes, measure in zip(panels, titles, strict=True):
             part = curves[curves["measure"] == measure]
             line = axes.plot(part["games"], part["mean"], **style)
-            bands = [("low", "high", 0.25)] + [("p10", "p90", 0.1)] * (len(shown) == 1)
             for low, high, alpha in bands:
                 bounds = part[low].astype(float), part[high].astype(float)
                 axes.fill_between(part["games"], *bounds, color=style["color"], alpha=alpha, lw=0)
         lines += line
-    for axes, title in zip(panels, _CURVE_TITLES, strict=True):
+    for axes, title in zip(panels, titles.values(), strict=True):
         axes.set(xscale="log", xlabel="games played", ylabel=title)
         axes.grid(alpha=0.25)
-    spread = "; the pale band holds the middle 80 % of runs" * (len(shown) == 1)
-    figure.suptitle(f"{_title(shown)}means with 95 % bands{spread}", fontsize=9)
+    figure.suptitle(f"{_title(shown)}{note}", fontsize=9)
     _legend(figure, lines, shown, "outside lower center", ncols=3)
     return figure
 
@@ -86,10 +111,10 @@ def heat_map(rows: Sequence[Summary], x: str, y: str, title: str = "") -> Pictur
             places = range(0, len(values), 1 + len(values) // 13)
             axis.set_ticks(places, [plain(values[place], 20) for place in places], fontsize=8)
             axis.set_label_text(plain(key_name))
-        axes.tick_params("x", rotation=45 * (len(xs) > 6))
+        axes.tick_params("x", rotation=45 if len(xs) > 6 else 0)
         axes.set_title(label, fontsize=9)
-        for (row, column), value in np.ndenumerate(grid) if max(grid.shape) <= 10 else ():
-            if not np.isnan(value):
+        for (row, column), value in np.ndenumerate(grid):
+            if max(grid.shape) <= 10 and not np.isnan(value):
                 text = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
                 colour = "white" if image.norm(value) < 0.6 else "black"
                 axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
@@ -112,8 +137,8 @@ def along(rows: Sequence[Summary], x: str, title: str = "") -> Picture:
 
 
 def with_intervals(
-    axes: Any, x: Iterable[float], rows: Sequence[Summary], key: str, **style: Any
-) -> Any:
+    axes: Axes, x: Iterable[float], rows: Sequence[Summary], key: str, **style: Any
+) -> ErrorbarContainer:
     """Plot a summary's `key` with error bars where it has bounds."""
     value, low, high = (
         np.array([row.get(key + side) for row in rows], float) for side in ("", "_low", "_high")
@@ -126,30 +151,33 @@ def with_intervals(
 def _measures(rows: Sequence[Summary]) -> list[tuple[str, str]]:
     if all(row["threshold"] is None for row in rows):
         return [("success", "success at the end")]
-    held = [("held", "share of games held")] * any(row["held"] is not None for row in rows)
-    return [("mean_capped", _MEAN), ("failure_rate", "share of runs that failed"), *held]
+    panels = [("mean_capped", _MEAN), ("failure_rate", "share of runs that failed")]
+    if any(row["held"] is not None for row in rows):
+        panels.append(("held", "share of games held"))
+    return panels
 
 
-def _ranked(study: Iterable[Results]) -> list[Results]:
-    shown = sorted(study, key=lambda results: results.games.mean())
+def _ranked(study: Iterable[Runs]) -> list[Runs]:
+    shown = sorted(study, key=lambda results: rank(results.summary()))
     if len(shown) > MAX_LINES:
         raise InputError(f"one figure shows at most {MAX_LINES} settings, not {len(shown)}")
     return shown
 
 
-def _one_game(shown: list[Results]) -> bool:
-    return len({results.description["game"] for results in shown}) == 1
+def _one_game(shown: list[Runs]) -> bool:
+    return len({results.summary()["game"] for results in shown}) == 1
 
 
-def _title(shown: list[Results]) -> str:
-    return plain(shown[0].description["game"], 80) + "\n" if _one_game(shown) else ""
+def _title(shown: list[Runs]) -> str:
+    return plain(shown[0].summary()["game"], 80) + "\n" if _one_game(shown) else ""
 
 
-def _legend(figure: Picture, lines: list[Any], shown: list[Results], loc: Any, **more: Any) -> None:
-    def label(results: Results) -> str:
-        game = "" if _one_game(shown) else f"; {results.description['game']}"
-        reveal = " †" * results.description["uses_reveal"]
-        return plain(f"{results.learner}{reveal}{game} ({len(results):,} runs)")
+def _legend(figure: Picture, lines: list[Line2D], shown: list[Runs], loc: Any, **more: Any) -> None:
+    def label(results: Runs) -> str:
+        about = results.summary()
+        game = "" if _one_game(shown) else f"; {about['game']}"
+        learner = marked(about["learner"], about["uses_reveal"])
+        return plain(f"{learner}{game} ({about['runs']:,} runs)")
 
     figure.legend(lines, list(map(label, shown)), loc=loc, frameon=False, fontsize=8, **more)
 

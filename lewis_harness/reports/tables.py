@@ -4,16 +4,29 @@ import csv
 import html
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lewis_harness.jobs.labels import one_line
+
 Summary = dict[str, Any]
+ON_PASSING = "on passing θ"
+LASTING = 0.9  # the share of the time above θ that counts as keeping a convention
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
     **{"±": r"$\pm$", "θ": r"$\theta$", "→": r"$\to$", "–": "--", "†": r"\dag{}", "…": r"\dots{}"},
 }
+
+
+class Column(NamedTuple):
+    """How a measure is shown. A table has the column if it `tells` something of any row."""
+
+    title: str
+    form: str
+    tells: Callable[[Summary], bool] = lambda summary: True
+    final: bool = False  # a performance at the run's end, which the moment of passing θ flatters
 
 
 class Table(NamedTuple):
@@ -98,47 +111,72 @@ def as_csv(rows: Sequence[dict[str, Any]]) -> str:
     return output.getvalue()
 
 
-def summary_table(summaries: Sequence[Summary], notes: Sequence[str] = ()) -> Table:
-    """Within each game the best learner comes first, by the mean that counts failures."""
+def summary_table(
+    summaries: Sequence[Summary], measures: Mapping[str, Column], notes: Sequence[str] = ()
+) -> Table:
+    """Within each game the best learner comes first. A column with nothing in it is left out."""
     if not summaries:
         return Table(["learner"], [], "No setting has results.", notes)
     games = {game: place for place, game in enumerate(dict.fromkeys(s["game"] for s in summaries))}
     summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
-    thresholds = {s["threshold"] for s in summaries}
     any_failure = any(s["failures"] for s in summaries)
-    unjudged = None in thresholds or any("regions" in s for s in summaries)
     timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
-    erring = any(s["success"] != s["success_with_errors"] for s in summaries)
-    columns: list[tuple[str, Callable[[Summary], str]]] = [
-        ("learner", lambda s: s["learner"] + " †" * s["uses_reveal"]),
-        ("game", lambda s: s["game"] if len(games) > 1 else ""),
-        ("θ", _number("threshold", ".4f", len(thresholds) > 1)),
-        ("runs", _number("runs", ",")),
-        ("failures", _failures),
-        ("mean games", lambda s: _mean(s, "mean_capped") * timed),
-        ("if converged", lambda s: _mean(s, "mean_converged") * (any_failure and timed)),
-        ("theory", _number("predicted_games", ",.1f")),
-        ("median games", lambda s: _median(s) * timed),
-        ("held", _number("held", ".1%")),
-        ("success", _number("success", ".3f", unjudged or erring or not timed)),
-        ("with errors", _number("success_with_errors", ".3f", erring)),
-        ("failed runs (greedy)", _failed_success),
-        ("sender payoff", _number("sender_payoff", ".4g")),
-        ("receiver payoff", _number("receiver_payoff", ".4g")),
-        ("regions", _number("regions", ".1f")),
-        ("largest region", _number("largest_region", ".1f")),
-        ("games/s", lambda s: _speed(s["games_per_second"])),
+    told = {key: each for key, each in measures.items() if any(map(each.tells, summaries))}
+    columns: list[tuple[str, Callable[[Summary], str], bool]] = [
+        ("learner", lambda s: marked(s["learner"], s["uses_reveal"]), True),
+        ("game", lambda s: s["game"], len(games) > 1),
+        ("θ", _number("threshold", ".4f"), len({s["threshold"] for s in summaries}) > 1),
+        ("runs", _number("runs", ","), True),
+        ("failures", _failures, True),
+        ("mean games", lambda s: _mean(s, "mean_capped"), timed),
+        ("if converged", lambda s: _mean(s, "mean_converged"), timed and any_failure),
+        ("theory", _number("predicted_games", ",.1f"), True),
+        ("median games", _median, timed),
+        ("lasted", _lasted, any(s["lasted"] is False for s in summaries)),
+        *((each.title, _number(key, each.form, each.final), True) for key, each in told.items()),
+        ("failed runs (greedy)", _failed_success, True),
+        ("games/s", lambda s: _speed(s["games_per_second"]), True),
     ]
-    cells = {title: [cell(s) for s in summaries] for title, cell in columns}
+    cells = {title: [cell(s) for s in summaries] for title, cell, shown in columns if shown}
     cells = {title: column for title, column in cells.items() if any(column)}
     rows = [[cell or "–" for cell in row] for row in zip(*cells.values(), strict=True)]
-    caption = _caption(summaries, one_game=len(games) == 1, erring=erring)
-    return Table(list(cells), rows, caption, [*_notes(summaries), *notes], 1 + (len(games) > 1))
+    finals = [e for key, e in told.items() if e.final and any(key in s for s in summaries)]
+    caption = _caption(summaries, one_game=len(games) == 1, erring="success_with_errors" in told)
+    explained = [*_notes(summaries, list(cells)), *(_when_taken(summaries) if finals else ())]
+    return Table(list(cells), rows, caption, [*explained, *notes], 2 if len(games) > 1 else 1)
 
 
-def rank(summary: Summary) -> tuple[float, float]:
-    """Lower is better."""
-    return summary["mean_capped"] or 0, summary["failure_rate"] or 0
+def differences_table(differences: Sequence[Summary]) -> Table:
+    def failures(row: Summary) -> str:
+        value, low, high = (100 * row[f"failure_rate{side}"] for side in ("", "_low", "_high"))
+        return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
+
+    names = ["game", "learner", "against"]
+    rows = [
+        [
+            *(row[key] for key in names),
+            plus_minus(row["games"], row["games_high"], "+"),
+            failures(row),
+        ]
+        for row in differences
+    ]
+    caption = (
+        "Each learner against the best on its game, with 95 % intervals, each on its own. A failed "
+        "run is censored at the cap, so games is the difference of the restricted means."
+    )
+    return Table([*names, "games", "failures (points)"], rows, caption, names=3)
+
+
+def rank(summary: Summary) -> tuple[float, float, float]:
+    """Lower is better: by the mean that counts failures, and ties by the success reached."""
+    reached = summary["success"]
+    if reached is None:  # agents without a policy
+        reached = summary.get("earned_lately")
+    return summary["mean_capped"] or 0, summary["failure_rate"] or 0, -(reached or 0)
+
+
+def marked(learner: str, uses_reveal: bool) -> str:
+    return f"{learner} †" if uses_reveal else learner
 
 
 def plus_minus(value: float | None, high: float | None, sign: str = "") -> str:
@@ -153,9 +191,8 @@ def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     first = summaries[0]
     parts = [first["game"]] if one_game else []
     if criterion := next((s["criterion"] for s in summaries if s["criterion"]), None):
-        parts.append(
-            f"criterion {criterion}" + f" of {first['window']} games" * bool(first["window"])
-        )
+        window = f" of {first['window']} games" if criterion == "window" else ""
+        parts.append(f"criterion {criterion}{window}")
         if len({s["threshold"] for s in summaries}) == 1:
             parts.append(f"θ = {first['threshold']:.6g}")
         parts.append(f"cap {first['max_games']:,} games")
@@ -168,7 +205,7 @@ def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     return "; ".join([*parts, f"seed {first['seed']}", f"engine {engines}"])
 
 
-def _notes(summaries: Sequence[Summary]) -> list[str]:
+def _notes(summaries: Sequence[Summary], titles: Sequence[str]) -> list[str]:
     notes = ["Intervals are 95 %."]
     if any(s["failures"] for s in summaries):
         notes[0] += (
@@ -177,6 +214,12 @@ def _notes(summaries: Sequence[Summary]) -> list[str]:
         )
     if any(s["predicted_games"] for s in summaries):
         notes[0] += " Theory is the exact mean for win-stay/lose-inaction, with no cap."
+    if "lasted" in titles:
+        notes.append(f"A convention lasted if it was above θ for {LASTING:.0%} of the time after.")
+    if "earned" in titles:
+        notes.append("Earned is the mean payoff really received in a game, over the whole run.")
+    if "lately" in titles:
+        notes[-1] += f" Lately is the same over its last {summaries[0]['lately_games']:,} games."
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
     if any(s["uses_reveal"] for s in summaries):
@@ -186,8 +229,31 @@ def _notes(summaries: Sequence[Summary]) -> list[str]:
     return notes + [place.format_map(s) for s in summaries if s["note"]]
 
 
-def _number(key: str, form: str, shown: bool = True) -> Callable[[Summary], str]:
-    return lambda s: format(s[key], form) if shown and s.get(key) is not None else ""
+def _when_taken(summaries: Sequence[Summary]) -> list[str]:
+    moments = dict.fromkeys(s["rates_taken"] for s in summaries)
+    notes = []
+    later = [moment for moment in moments if moment != ON_PASSING]
+    later = [each for each in later if not any(other.startswith(f"{each}, or") for other in later)]
+    if later:
+        notes.append(f"Rates were taken {'; or '.join(later)}.")
+    if ON_PASSING in moments:
+        notes.append(
+            f"Runs that stopped {ON_PASSING} have no final rates; hold or checkpoints play them on."
+        )
+    return notes
+
+
+def _number(key: str, form: str, final: bool = False) -> Callable[[Summary], str]:
+    def cell(summary: Summary) -> str:
+        if summary.get(key) is None or (final and summary["rates_taken"] == ON_PASSING):
+            return ""
+        return format(summary[key], form)
+
+    return cell
+
+
+def _lasted(summary: Summary) -> str:
+    return {True: "yes", False: "no", None: ""}[summary["lasted"]]
 
 
 def _mean(summary: Summary, key: str) -> str:
@@ -223,7 +289,3 @@ def _failed_success(summary: Summary) -> str:
 def _speed(rate: float) -> str:
     unit, size = ("M", 1e6) if rate >= 999_500 else ("k", 1e3) if rate >= 999.5 else ("", 1)
     return f"{rate / size:.3g}{unit}"
-
-
-def one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)

@@ -1,53 +1,208 @@
-"""What is measured of each run."""
+"""What is measured of each run.
 
-from functools import partial
-from typing import Any
+`MEASURES` drives the arrays of results, their files, summaries, curves, plots and tables, so a new
+measure is one entry there.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from lewis_env.games.population import Population
+from lewis_env.checks import Floats, Ints
+from lewis_env.games.script import Script
 from lewis_env.measures import pair as measures
 from lewis_env.measures import wiring as wiring_measures
 from lewis_harness.engine.conduct import Outcomes
 from lewis_harness.engine.playing import by_seat
 from lewis_harness.jobs.setting import Setting
+from lewis_harness.reports.tables import Column, Summary
 
 Columns = dict[str, np.ndarray]
 
 
+@dataclass
+class Snapshot:
+    """The first `count` runs of `outcomes`, with the policies at their end or checkpoints."""
+
+    setting: Setting
+    outcomes: Outcomes
+    count: int
+    policies: list[Floats]  # for each move: [run, ..., member, observation, action]
+
+    @cached_property
+    def success(self) -> Floats:
+        return wiring_measures.success_rate(self.setting.wiring, self.policies)
+
+    @cached_property
+    def region_sizes(self) -> list[Ints] | None:
+        if np.isnan(self.success).any():  # agents without a policy
+            return None
+        runs = ([policy[run] for policy in self.policies] for run in range(self.count))
+        return [wiring_measures.dialects(self.setting.wiring, each).sizes for each in runs]
+
+
+class Curve(NamedTuple):
+    """How a measure of the policies is followed over the checkpoints."""
+
+    title: str
+    limits: Callable[[Script], tuple[float, float]]  # what one run's value lies between
+
+
+class Measure(NamedTuple):
+    """A number for each run, NaN where a run has none. Summaries hold its mean."""
+
+    name: str
+    compute: Callable[[Snapshot], Floats]
+    applies: Callable[[Setting], bool] = lambda setting: True
+    column: Column | None = None  # in tables
+    curve: Curve | None = None
+    at_end: bool = True  # False if it is only a curve
+
+
+def _held(runs: Snapshot) -> Floats:
+    hold, converged = runs.setting.options.hold, runs.outcomes.converged[: runs.count]
+    if not hold:
+        return np.full(runs.count, np.nan)
+    return np.where(converged, runs.outcomes.held[: runs.count] / hold, np.nan)
+
+
+def _success_with_errors(runs: Snapshot) -> Floats:
+    if not runs.setting.game.script.has_errors:
+        return runs.success
+    return wiring_measures.success_rate(runs.setting.wiring, runs.policies, errors=True)
+
+
+def _greedy_success(runs: Snapshot) -> Floats:
+    """Of the failed runs only."""
+    rates = np.full(runs.count, np.nan)
+    failed = ~runs.outcomes.converged[: runs.count] & ~np.isnan(runs.success)
+    if failed.any():
+        greedy = [measures.greedy(policy[failed]) for policy in runs.policies]
+        rates[failed] = wiring_measures.success_rate(runs.setting.wiring, greedy)
+    return rates
+
+
+def _payoff(role: str) -> Callable[[Snapshot], Floats]:
+    def compute(runs: Snapshot) -> Floats:
+        wiring = runs.setting.wiring
+        payoffs = getattr(wiring.game, f"{role}_payoffs")
+        return wiring_measures.expected_value(wiring, runs.policies, payoffs, True)
+
+    return compute
+
+
+def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats]:
+    def compute(runs: Snapshot) -> Floats:
+        if runs.region_sizes is None:
+            return np.full(runs.count, np.nan)
+        return np.array([statistic(sizes) for sizes in runs.region_sizes], np.float64)
+
+    return compute
+
+
+def _has_own_payoffs(setting: Setting) -> bool:
+    return not setting.wiring.game.standard_payoffs
+
+
+def _has_regions(setting: Setting) -> bool:
+    return setting.game.script.members > 1 and not _has_own_payoffs(setting)
+
+
+def _success_limits(script: Script) -> tuple[float, float]:
+    ends = np.ones(1)
+    for factor in script.success:
+        table = np.eye(2) if factor.table is None else factor.table
+        ends = np.outer(ends, [table.min(), table.max()])
+    return float(ends.min()), float(ends.max())
+
+
+def _erring(summary: Summary) -> bool:
+    return summary["success"] != summary["success_with_errors"]
+
+
+def _success_tells(summary: Summary) -> bool:
+    """Elsewhere it only repeats that the runs are above θ."""
+    no_passing = summary["criterion"] in (None, "cumulative")
+    return no_passing or _erring(summary) or summary["lasted"] is False or "regions" in summary
+
+
+def _earnings_tell(summary: Summary) -> bool:
+    """Where payoffs are judged, or where a policy is only the agent's own word."""
+    return summary["criterion"] in ("cumulative", "window") or summary["engine"] == "env"
+
+
+MEASURES = (
+    Measure("held", _held, column=Column("held", ".1%")),
+    Measure(
+        "success",
+        lambda runs: runs.success,
+        column=Column("success", ".3f", _success_tells, final=True),
+        curve=Curve("success without errors", _success_limits),
+    ),
+    Measure(
+        "success_with_errors",
+        _success_with_errors,
+        column=Column("with errors", ".3f", _erring, final=True),
+        curve=Curve("success with errors", _success_limits),
+    ),
+    Measure("greedy_success", _greedy_success),
+    Measure(
+        "information",
+        lambda runs: wiring_measures.mutual_information(runs.setting.wiring, runs.policies),
+        curve=Curve("mutual information (bits)", lambda script: (0, math.log2(len(script.prior)))),
+        at_end=False,
+    ),
+    Measure(
+        "earned",
+        lambda runs: runs.outcomes.earned[: runs.count],
+        column=Column("earned", ".3f", _earnings_tell),
+    ),
+    Measure(
+        "earned_lately",
+        lambda runs: runs.outcomes.earned_lately[: runs.count],
+        column=Column("lately", ".3f", _earnings_tell, final=True),
+    ),
+    Measure(
+        "sender_payoff",
+        _payoff("sender"),
+        _has_own_payoffs,
+        Column("sender payoff", ".4g", final=True),
+    ),
+    Measure(
+        "receiver_payoff",
+        _payoff("receiver"),
+        _has_own_payoffs,
+        Column("receiver payoff", ".4g", final=True),
+    ),
+    Measure("regions", _of_regions(len), _has_regions, Column("regions", ".1f")),
+    Measure(
+        "largest_region",
+        _of_regions(lambda sizes: sizes.max(initial=0)),
+        _has_regions,
+        Column("largest region", ".1f"),
+    ),
+)
+AT_END = tuple(each.name for each in MEASURES if each.at_end)
+CURVES = {each.name: each.curve for each in MEASURES if each.curve}
+TABLE_COLUMNS = {each.name: each.column for each in MEASURES if each.column}
+
+
 def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
+    """The arrays of the first `count` runs. A curve is `[run, checkpoint]`."""
     if not count:
         return {}
-    wiring, game, hold = setting.wiring, setting.wiring.game, setting.options.hold
-    rate = partial(wiring_measures.success_rate, wiring)
-    converged, last = outcomes.converged[:count], by_seat(wiring, outcomes.policies[:count, -1])
-    success = rate(last)
-    with_errors = rate(last, errors=True) if game.has_errors else success
-    held, greedy = np.full((2, count), np.nan)
-    if hold:
-        held[converged] = outcomes.held[:count][converged] / hold
-    if (failed := ~converged & ~np.isnan(success)).any():
-        greedy[failed] = rate([measures.greedy(policies[failed]) for policies in last])
-    columns: dict[str, Any] = {
-        "games": outcomes.games[:count],
-        "converged": converged,
-        "held": held,
-        "played": outcomes.played[:count],
-        "success": success,
-        "success_with_errors": with_errors,
-        "greedy_success": greedy,
-    }
-    if not game.standard_payoffs:
-        for role, payoffs in [("sender", game.sender_payoffs), ("receiver", game.receiver_payoffs)]:
-            columns[f"{role}_payoff"] = wiring_measures.expected_value(wiring, last, payoffs, True)
-    elif isinstance(wiring, Population) and not np.isnan(success).any():
-        runs = ([policies[run] for policies in last] for run in range(count))
-        sizes = [wiring_measures.dialects(wiring, policies).sizes for policies in runs]
-        columns["regions"] = np.array([len(each) for each in sizes], np.float64)
-        columns["largest_region"] = np.array([each.max(initial=0) for each in sizes], np.float64)
-    if setting.options.checkpoints:
-        path = by_seat(wiring, outcomes.policies[:count, :-1])
-        columns["curve_success"] = rate(path)
-        columns["curve_success_with_errors"] = rate(path, errors=True)
-        columns["curve_information"] = wiring_measures.mutual_information(wiring, path)
+    end, path = (
+        Snapshot(setting, outcomes, count, by_seat(setting.wiring, flat))
+        for flat in (outcomes.policies[:count, -1], outcomes.policies[:count, :-1])
+    )
+    columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}
+    for each in (each for each in MEASURES if each.applies(setting)):
+        if each.at_end:
+            columns[each.name] = each.compute(end)
+        if each.curve and setting.options.checkpoints:
+            columns[f"curve_{each.name}"] = each.compute(path)
     return columns

@@ -13,19 +13,16 @@ import pyarrow.parquet as pq
 
 from lewis_env.checks import InputError
 from lewis_harness.results.chunks import Chunk
-from lewis_harness.results.measures import Columns
-from lewis_harness.results.runs import CURVES
+from lewis_harness.results.measures import AT_END, CURVES, Columns
 
 INDEX_KEY = b"lewis.pieces"
 _NAMES = ("setting", "learner", "game")
-_ALWAYS = ("held", "success", "success_with_errors", "greedy_success")
-_SOMETIMES = ("sender_payoff", "receiver_payoff", "regions", "largest_region")
 # One schema for all files, so that the folder reads as one table.
 SCHEMA = pa.schema(
     [(name, pa.dictionary(pa.int32(), pa.string())) for name in _NAMES]
     + [("run", pa.int64()), ("games", pa.int64()), ("converged", pa.bool_())]
     + [("played", pa.int64())]
-    + [(name, pa.float64()) for name in (*_ALWAYS, *_SOMETIMES)]
+    + [(name, pa.float64()) for name in AT_END]
     + [(f"curve_{name}", pa.list_(pa.float64())) for name in CURVES]
 )
 
@@ -94,7 +91,9 @@ def read_index(path: Path) -> list[tuple[str, Stretch]]:
 
 def read_part(path: Path) -> pa.Table:
     with pq.ParquetFile(path) as file:
-        return file.read(SCHEMA.names[len(_NAMES) + 1 :], use_threads=False)
+        # An older file lacks the measures that came later.
+        names = [n for n in SCHEMA.names[len(_NAMES) + 1 :] if n in file.schema_arrow.names]
+        return file.read(names, use_threads=False)
 
 
 def columns_of(table: pa.Table, row: int, count: int) -> Columns:

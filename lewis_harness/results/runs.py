@@ -16,15 +16,13 @@ from lewis_harness.jobs.setting import Setting
 from lewis_harness.reports import tables
 from lewis_harness.results import intervals
 from lewis_harness.results.chunks import Chunk
-from lewis_harness.results.measures import Columns
+from lewis_harness.results.measures import AT_END, CURVES, TABLE_COLUMNS, Columns
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
     from lewis_harness.results.replays import Replay
-
-CURVES = ("success", "success_with_errors", "information")
 
 
 class Results:
@@ -44,10 +42,7 @@ class Results:
         chunks = sorted(chunks, key=lambda chunk: chunk.start)
         self.description, self.options, self.setting = description, options, setting
         self.seconds = sum(chunk.seconds for chunk in chunks)
-        self.columns: Columns = {
-            name: np.concatenate([chunk.columns[name] for chunk in chunks])
-            for name in chunks[0].columns
-        }
+        self.columns = _joined(chunks)
         self.learner: str = description["learner"]
         self.engine: str = description["engine"]
         self.threshold: float | None = description["threshold"]
@@ -59,7 +54,7 @@ class Results:
         self.held: Floats = self.columns["held"]
         """The share of the `hold` games after the convention that were above θ; else NaN."""
         self.success: Floats = self.columns["success"]
-        """The success rate without errors when the run ended."""
+        """The success rate without errors when the run ended; `summary()` says when that was."""
 
     @cached_property
     def game(self) -> AnyGame:
@@ -87,12 +82,21 @@ class Results:
             raise InputError("these runs have no learning curves; ask for them with checkpoints")
         rows = [
             (games, measure, *intervals.mean(values), *np.quantile(values, [0.1, 0.9]))
-            for measure in CURVES
+            for measure in self.curve_titles
             for games, values in zip(
                 np.array(self.options.checkpoints), self.columns[f"curve_{measure}"].T, strict=True
             )
         ]
         return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
+
+    @property
+    def curve_titles(self) -> dict[str, str]:
+        return {key: each.title for key, each in CURVES.items() if f"curve_{key}" in self.columns}
+
+    def converged_by(self, games: Ints) -> Floats:
+        """Three rows: the share of runs with a convention after these games, and its bounds."""
+        counts = np.searchsorted(np.sort(self.games[self.converged]), games, side="right")
+        return np.array([intervals.share(count, len(self)) for count in counts.tolist()]).T
 
     def replay(self, run: int, frames: int = 40) -> "Replay":
         """Play one run again, keeping its policies at about `frames` points."""
@@ -113,10 +117,10 @@ class Results:
         return learning_curves([self])
 
     def __repr__(self) -> str:
-        return tables.summary_table([self.summary()]).text()
+        return tables.summary_table([self.summary()], TABLE_COLUMNS).text()
 
     def _repr_html_(self) -> str:
-        return tables.summary_table([self.summary()]).html()
+        return tables.summary_table([self.summary()], TABLE_COLUMNS).html()
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
@@ -144,21 +148,45 @@ class Results:
             summary |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
         summary |= {
             "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
-            "held": _mean(self.held),
-            "success": _mean(self.success),
-            "success_with_errors": _mean(columns["success_with_errors"]),
+            **{name: _mean(columns[name]) for name in AT_END if name in columns},
+            "rates_taken": self._rates_taken(),
+            "lately_games": self.options.window,
+            "lasted": self._lasted(),
             "perfect_with_errors": self._best_success([0, 0], errors=True),
             "failed_success": _mean(self.success[~converged]),
-            "failed_greedy_success": _mean(columns["greedy_success"]),
             "predicted_games": _predicted(self._basic_game) if about["win_stay"] else None,
             "games_per_second": float(columns["played"].sum() / self.seconds),
             "uses_reveal": about["uses_reveal"],
             "note": self._note() if judged else None,
         }
-        for name in ("sender_payoff", "receiver_payoff", "regions", "largest_region"):
-            if name in columns:
-                summary[name] = _mean(columns[name])
+        summary["failed_greedy_success"] = summary.pop("greedy_success")
         return summary
+
+    def _rates_taken(self) -> str:
+        """When the runs ended, which is when their success and payoffs were read."""
+        hold, played = self.options.hold, self.columns["played"]
+        last_checkpoint = int(np.max(self.options.checkpoints, initial=0))
+        stopped = self.converged & (self.games + hold > last_checkpoint)
+        if self.criterion == "cumulative" or not stopped.any():
+            moment = f"at game {played.min():,}"
+            return moment if played.min() == played.max() else f"{moment}, or a failed run's cap"
+        if not hold:
+            return tables.ON_PASSING
+        moment = f"{hold:,} games after the convention"
+        if last_checkpoint:
+            moment += f" but not before game {last_checkpoint:,}"
+        return moment if self.converged.all() else f"{moment}, or at a failed run's cap"
+
+    def _lasted(self) -> bool | None:
+        """Whether the conventions were kept; None if the runs were not played on to see."""
+        if not self.converged.any() or self.threshold is None:
+            return None
+        if self.options.hold:
+            return bool(np.nanmean(self.held) >= tables.LASTING)
+        played_on = self.converged & (self.columns["played"] > self.games)
+        if self.criterion != "policy" or not played_on.any():
+            return None
+        return bool(np.mean(self.success[played_on] > self.threshold) >= tables.LASTING)
 
     @cached_property
     def _basic_game(self) -> Game:
@@ -199,6 +227,22 @@ class Results:
         ):
             return f"the greedy policies pass θ in {greedy} of the failed runs"
         return None
+
+
+def _joined(chunks: Sequence[Chunk]) -> Columns:
+    """Runs that were saved before a measure existed have NaN for it."""
+    examples = {name: values for chunk in chunks for name, values in chunk.columns.items()}
+    return {
+        name: np.concatenate(
+            [
+                chunk.columns[name]
+                if name in chunk.columns
+                else np.full((chunk.stop - chunk.start, *example.shape[1:]), np.nan)
+                for chunk in chunks
+            ]
+        )
+        for name, example in examples.items()
+    }
 
 
 def _mean(values: Floats) -> float | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lewis_env.checks import InputError, one_of
 from lewis_harness.reports import tables
 from lewis_harness.results import intervals
+from lewis_harness.results.measures import TABLE_COLUMNS
 from lewis_harness.results.runs import Results
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ class Study(Sequence[Results]):
         return rows
 
     def table(self) -> tables.Table:
-        return tables.summary_table(self.summaries, [*self.notes, *map(str, self.problems)])
+        notes = [*self.notes, *map(str, self.problems)]
+        return tables.summary_table(self.summaries, TABLE_COLUMNS, notes)
 
     def plot(self) -> "Figure":
         """The share of runs with a convention against games played."""

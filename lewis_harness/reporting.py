@@ -7,9 +7,9 @@ from typing import Any
 
 from lewis_env.checks import InputError
 from lewis_harness.drawing import Picture
-from lewis_harness.reports import plots as figures
+from lewis_harness.reports import plots
 from lewis_harness.reports.pages import Page
-from lewis_harness.reports.tables import Table, as_csv, plus_minus
+from lewis_harness.reports.tables import as_csv, differences_table
 from lewis_harness.results.parquet import write_text
 from lewis_harness.results.store import load, read_manifest
 from lewis_harness.results.study import Study
@@ -33,7 +33,7 @@ def report(source: str | Path | Study, out: str | Path | None = None) -> Path:
         out = source if out is None else out
     folder, differences = Path(out), study.differences()
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {"summary": study.table(), "differences": _differences_table(differences)}
+    tables = {"summary": study.table(), "differences": differences_table(differences)}
     for (name, table), rows in zip(tables.items(), (study.summaries, differences), strict=True):
         write_text(folder / f"{name}.csv", as_csv(rows))
         write_text(folder / f"{name}.md", table.markdown())
@@ -74,9 +74,9 @@ def _grid_figures(study: Study) -> Iterator[tuple[str, Picture]]:
         groups.setdefault((title, tuple(f"{key} " for key in names[-2:])), []).append(row)
     for (title, keys), rows in groups.items():
         if len(keys) == 2:
-            yield title, figures.heat_map(rows, keys[1], keys[0], title)
+            yield title, plots.heat_map(rows, keys[1], keys[0], title)
         elif keys:
-            yield title, figures.along(rows, keys[0], title)
+            yield title, plots.along(rows, keys[0], title)
 
 
 def _add_curves(page: Page, study: Study) -> None:
@@ -92,27 +92,6 @@ def _add_curves(page: Page, study: Study) -> None:
     for group in by_game[:MAX_FIGURES]:
         shown = [study[index] for index in group[:MAX_LINES]]
         if any(results.threshold is not None for results in shown):
-            page.figure(figures.convergence(shown), "share of runs with a convention")
+            page.figure(plots.convergence(shown), "share of runs with a convention")
         if shown[0].options.checkpoints:
-            page.figure(figures.learning_curves(shown), "learning curves")
-
-
-def _differences_table(differences: list[dict[str, Any]]) -> Table:
-    def failures(row: dict[str, Any]) -> str:
-        value, low, high = (100 * row[f"failure_rate{side}"] for side in ("", "_low", "_high"))
-        return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
-
-    names = ["game", "learner", "against"]
-    rows = [
-        [
-            *(row[key] for key in names),
-            plus_minus(row["games"], row["games_high"], "+"),
-            failures(row),
-        ]
-        for row in differences
-    ]
-    caption = (
-        "Each learner against the best on its game, with 95 % intervals, each on its own. A failed "
-        "run is censored at the cap, so games is the difference of the restricted means."
-    )
-    return Table([*names, "games", "failures (points)"], rows, caption, names=3)
+            page.figure(plots.learning_curves(shown), "learning curves")
