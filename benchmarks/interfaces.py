@@ -97,7 +97,8 @@ def stable_baselines3() -> Iterator[Row]:
 
     signal.signal(signal.SIGALRM, sample)
     for spec in ("ppo", "a2c", "dqn", "ppo-tuned", "a2c-tuned", "dqn-tuned"):
-        play = partial(simulate, Game(8), spec, runs=1, seed=0, threshold=1, workers=1)
+        # A cumulative success is judged at the last game, so no run ends early.
+        play = partial(simulate, Game(8), spec, runs=1, seed=0, criterion="cumulative", workers=1)
         play(max_games=256)
         samples.clear()
         signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats
 from lewis_env.games.pair import Game
+from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
+from lewis_env.measures.thresholds import MARGIN
 
 SIGNALING_SYSTEM = "signaling system"
 PARTIAL_POOLING = "partial pooling"
@@ -17,6 +19,8 @@ STILL_MOVING = "still moving"
 NO_EQUILIBRIUM = "not an equilibrium"
 
 USED = 0.05  # a signal is used by a type that sends it at least this share of its likeliest
+SETTLED = 0.01  # pooling: no player gains more, and late success varies less, than this
+FROZEN = 1e-9
 
 
 class Outcome(NamedTuple):
@@ -40,12 +44,10 @@ class Outcome(NamedTuple):
 
 def action_worths(game: Game, sender: Floats, receiver: Floats) -> tuple[Floats, Floats]:
     """What each entry of each policy adds to its player's expected payoff. Takes batches."""
-    through, prior = measures.through_errors, game.prior[:, None]
-    made = through(through(receiver, game.response_error, -1), game.signal_error, -2)
-    joint = prior * measures.as_heard(game, sender)
+    policies = measures.by_move(sender, receiver)
     return (
-        through((prior * game.sender_payoffs) @ made.swapaxes(-1, -2), game.type_error, -2),
-        through(joint.swapaxes(-1, -2) @ game.receiver_payoffs, game.response_error, -1),
+        exact.action_worths(game.script, policies, 0),
+        exact.action_worths(game.script, policies, 1),
     )
 
 
@@ -85,8 +87,8 @@ def classify(
     error_free = game
     if game.has_errors:
         error_free = Game(**{k: v for k, v in game.keywords().items() if "error" not in k})
-    entropy = measures.information(game.prior, np.eye(game.types))
-    if served > 1 - game.prior[occurring].min() / 2 + measures.MARGIN:
+    entropy = exact.bits(np.diag(game.prior)[..., None])
+    if served > 1 - game.prior[occurring].min() / 2 + MARGIN:
         kind = SIGNALING_SYSTEM
         # What is left of other signals is noise, and no pooling.
         pools = {
@@ -95,7 +97,9 @@ def classify(
     elif not is_nash(error_free, sender, receiver, tolerance):
         kind = NO_EQUILIBRIUM
     else:
-        informative = measures.information(game.prior, sender @ receiver) > 0.01 * entropy
+        informative = (
+            exact.bits((game.prior[:, None] * sender @ receiver)[..., None]) > 0.01 * entropy
+        )
         kind = PARTIAL_POOLING if informative else TOTAL_POOLING
     return Outcome(
         kind,
@@ -105,6 +109,22 @@ def classify(
         [signal for signal, types in pools.items() if not types],
         wrong_paths if kind == NO_EQUILIBRIUM else [],
     )
+
+
+def classify_run(game: Game, senders: Floats, receivers: Floats, converged: bool) -> Outcome:
+    """How a run ended, from its policies `[frame, observation, action]` in its second half."""
+    frozen = all(np.ptp(policies, axis=0).max() < FROZEN for policies in (senders, receivers))
+    found = classify(game, senders[-1], receivers[-1], SETTLED)
+    if found.kind == SIGNALING_SYSTEM:
+        return found
+    if frozen:  # what is left of chance is exploration, so the greedy pair is judged exactly
+        pure = classify(game, measures.greedy(senders[-1]), measures.greedy(receivers[-1]))
+        kind = WRONG_PATH if pure.kind == NO_EQUILIBRIUM else pure.kind
+        return pure._replace(kind=kind, success=found.success)
+    drifting = np.ptp(measures.success_rate(game, senders, receivers)) > SETTLED and not converged
+    if drifting or found.kind == NO_EQUILIBRIUM:
+        return found._replace(kind=STILL_MOVING)
+    return found
 
 
 def _regret(policy: Floats, worth: Floats) -> float:

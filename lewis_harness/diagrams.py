@@ -11,7 +11,7 @@ from lewis_env.checks import Floats, InputError
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.wiring import Wiring
-from lewis_env.measures import wiring as wiring_measures
+from lewis_env.measures.dialects import dialects
 from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 
 MAX_DRAWN_NODES = 20_000
@@ -41,10 +41,12 @@ def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> N
     axes.spines[:].set_visible(False)
 
 
-def policies(wiring: Wiring, seat_policies: Sequence[Floats], title: str = "") -> Picture:
+def policies(
+    wiring: Wiring, seat_policies: Sequence[Floats], title: str = "", threshold: float | None = None
+) -> Picture:
     """Each player's policy `[member, observation, action]`; for a population, its dialects."""
     if isinstance(wiring, Population):
-        return network(wiring, seat_policies, title)
+        return network(wiring, seat_policies, title, threshold)
     small = max(max(s.observations, s.actions) for s in wiring.seats) <= MAX_DIAGRAM_SYMBOLS
     count = len(wiring.seats) + (wiring.is_pair and small)
     rows = -(-count // 4)
@@ -63,10 +65,15 @@ def policies(wiring: Wiring, seat_policies: Sequence[Floats], title: str = "") -
     return figure
 
 
-def network(population: Population, seat_policies: Sequence[Floats], title: str = "") -> Picture:
+def network(
+    population: Population,
+    seat_policies: Sequence[Floats],
+    title: str = "",
+    threshold: float | None = None,
+) -> Picture:
     """The graph, with a colour and a shape for each convention, and grey for a node with none."""
     places = _layout(population)
-    conventions = wiring_measures.dialects(population, seat_policies).conventions
+    conventions = dialects(population.script, seat_policies, threshold).conventions
     figure, (axes,) = canvas(7, 5.6)
     axes.add_collection(LineCollection(list(places[population.edges]), colors="0.75", lw=0.6))
     size = float(np.clip(8000 / len(places), 2, 70))

@@ -1,1 +1,1 @@
-"""Success, payoffs, information and thresholds."""
+"""Success, payoffs, information, thresholds and dialects, all from one exact evaluator."""

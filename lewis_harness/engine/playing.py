@@ -11,7 +11,7 @@ from lewis_agents.runtime.records import Handle
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.pair import Game
 from lewis_env.games.wiring import Wiring
-from lewis_env.measures import pair as measures
+from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.engine import conduct
 from lewis_harness.engine.conduct import Outcomes, Plan
 from lewis_harness.engine.env_world import env_world
@@ -73,7 +73,7 @@ def _plan(setting: Setting, halt: Ints | None) -> Plan:
         options.max_games,
         options.hold,
         conduct.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
-        (theta or 0.0) + measures.MARGIN,
+        (theta or 0.0) + MARGIN,
         options.relabel,
         np.array(options.checkpoints, np.int64),
         options.window,

@@ -12,7 +12,7 @@ import numpy as np
 from lewis_agents.runtime.marks import out_of_line
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.wiring import Wiring
-from lewis_env.measures.pair import MARGIN
+from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.engine.pair_watcher import best_payoffs
 
 CLEAN, EVERY_ROW = -2, -1

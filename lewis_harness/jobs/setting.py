@@ -12,9 +12,7 @@ from lewis_env.checks import InputError, refusal, whole_number
 from lewis_env.games.building import AnyGame, as_wiring
 from lewis_env.games.pair import Game
 from lewis_env.games.wiring import Wiring
-from lewis_env.measures import pair as measures
-from lewis_env.measures import wiring as wiring_measures
-from lewis_harness.engine.pair_watcher import best_payoffs
+from lewis_env.measures.thresholds import threshold
 from lewis_harness.engine.wiring_watcher import policy_starts
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import Lineup, known, name_of, uses_reveal
@@ -41,7 +39,8 @@ class Setting:
         if self.lineup.names_relay and all(seat.role != "relay" for seat in self.wiring.seats):
             raise InputError("relay is given, but the game has no relays")
         self.learners = [self.lineup.learners[seat.role] for seat in self.wiring.seats]
-        self.threshold = _threshold(self.wiring, self.options)
+        sampled = self.options.criterion in ("window", "cumulative")
+        self.threshold = threshold(self.game.script, self.options.threshold, sampled)
         self.engine = self._engine()
         self._check_size()
         for index, learner in enumerate(self.learners):
@@ -115,14 +114,3 @@ class Setting:
         forgets = math.exp(-patience * math.log1p(rarest * game.signals))
         plain = options.criterion in ("policy", "greedy") and options.threshold is None
         return plain and forgets < 1e-12 and not game.has_errors and game.signals >= game.types
-
-
-def _threshold(wiring: Wiring, options: Options) -> float | None:
-    theta = options.threshold
-    if theta is None:
-        return wiring_measures.threshold(wiring)
-    measures.refuse_if_passed(theta, wiring_measures.random_play(wiring))
-    best = float(wiring.game.prior @ best_payoffs(wiring.game))
-    if theta > best + measures.MARGIN:
-        raise refusal("threshold", f"at most {best:g}, the highest expected payoff", theta)
-    return theta

@@ -14,8 +14,10 @@ import numpy as np
 
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script
+from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
-from lewis_env.measures import wiring as wiring_measures
+from lewis_env.measures.dialects import dialects
+from lewis_env.measures.optimum import success_limits
 from lewis_harness.engine.conduct import Outcomes
 from lewis_harness.engine.playing import by_seat
 from lewis_harness.jobs.setting import Setting
@@ -35,14 +37,15 @@ class Snapshot:
 
     @cached_property
     def success(self) -> Floats:
-        return wiring_measures.success_rate(self.setting.wiring, self.policies)
+        return exact.success_rate(self.setting.game.script, self.policies)
 
     @cached_property
     def region_sizes(self) -> list[Ints] | None:
         if np.isnan(self.success).any():  # agents without a policy
             return None
         runs = ([policy[run] for policy in self.policies] for run in range(self.count))
-        return [wiring_measures.dialects(self.setting.wiring, each).sizes for each in runs]
+        script, theta = self.setting.game.script, self.setting.threshold
+        return [dialects(script, each, theta).sizes for each in runs]
 
 
 class Curve(NamedTuple):
@@ -73,7 +76,7 @@ def _held(runs: Snapshot) -> Floats:
 def _success_with_errors(runs: Snapshot) -> Floats:
     if not runs.setting.game.script.has_errors:
         return runs.success
-    return wiring_measures.success_rate(runs.setting.wiring, runs.policies, errors=True)
+    return exact.success_rate(runs.setting.game.script, runs.policies, errors=True)
 
 
 def _greedy_success(runs: Snapshot) -> Floats:
@@ -82,15 +85,15 @@ def _greedy_success(runs: Snapshot) -> Floats:
     failed = ~runs.outcomes.converged[: runs.count] & ~np.isnan(runs.success)
     if failed.any():
         greedy = [measures.greedy(policy[failed]) for policy in runs.policies]
-        rates[failed] = wiring_measures.success_rate(runs.setting.wiring, greedy)
+        rates[failed] = exact.success_rate(runs.setting.game.script, greedy)
     return rates
 
 
 def _payoff(role: str) -> Callable[[Snapshot], Floats]:
     def compute(runs: Snapshot) -> Floats:
-        wiring = runs.setting.wiring
-        payoffs = getattr(wiring.game, f"{role}_payoffs")
-        return wiring_measures.expected_value(wiring, runs.policies, payoffs, True)
+        script = runs.setting.game.script
+        move = [each.role for each in script.moves].index(role)
+        return exact.expected_payoff(script, runs.policies, move)
 
     return compute
 
@@ -109,15 +112,7 @@ def _has_own_payoffs(setting: Setting) -> bool:
 
 
 def _has_regions(setting: Setting) -> bool:
-    return setting.game.script.members > 1 and not _has_own_payoffs(setting)
-
-
-def _success_limits(script: Script) -> tuple[float, float]:
-    ends = np.ones(1)
-    for factor in script.success:
-        table = np.eye(2) if factor.table is None else factor.table
-        ends = np.outer(ends, [table.min(), table.max()])
-    return float(ends.min()), float(ends.max())
+    return setting.game.script.members > 1 and setting.threshold is not None
 
 
 def _erring(summary: Summary) -> bool:
@@ -141,18 +136,18 @@ MEASURES = (
         "success",
         lambda runs: runs.success,
         column=Column("success", ".3f", _success_tells, final=True),
-        curve=Curve("success without errors", _success_limits),
+        curve=Curve("success without errors", success_limits),
     ),
     Measure(
         "success_with_errors",
         _success_with_errors,
         column=Column("with errors", ".3f", _erring, final=True),
-        curve=Curve("success with errors", _success_limits),
+        curve=Curve("success with errors", success_limits),
     ),
     Measure("greedy_success", _greedy_success),
     Measure(
         "information",
-        lambda runs: wiring_measures.mutual_information(runs.setting.wiring, runs.policies),
+        lambda runs: exact.mutual_information(runs.setting.game.script, runs.policies),
         curve=Curve("mutual information (bits)", lambda script: (0, math.log2(len(script.prior)))),
         at_end=False,
     ),

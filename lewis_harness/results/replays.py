@@ -10,8 +10,8 @@ import numpy as np
 from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, whole_number
 from lewis_env.games.building import AnyGame
-from lewis_env.measures import wiring as wiring_measures
-from lewis_env.measures.pair import greedy
+from lewis_env.measures import exact
+from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.playing import by_seat, playing
 from lewis_harness.engine.wiring_watcher import policy_starts
@@ -25,9 +25,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lewis_harness.results.runs import Results
-
-SETTLED = 0.01  # pooling: no player gains more, and late success varies less, than this
-FROZEN = 1e-9
 
 
 class Replay:
@@ -48,7 +45,7 @@ class Replay:
         found = _play(setting, self.run, self.frames)
         self.games, self.converged = found.games.item(), found.converged.item()
         self.policies = by_seat(setting.wiring, found.policies[0, :-1])
-        self.success: Floats = wiring_measures.success_rate(setting.wiring, self.policies)
+        self.success: Floats = exact.success_rate(setting.game.script, self.policies)
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -57,22 +54,12 @@ class Replay:
         if not wiring.is_pair or wiring.members > 1:
             raise InputError("outcome names the end of a run of two players only")
         late = self.frames >= self.frames[-1] // 2
-        frozen = all(np.ptp(policy[late], axis=0).max() < FROZEN for policy in self.policies)
-        sender, receiver = (policy[-1, 0] for policy in self.policies)
-        found = outcomes.classify(wiring.game, sender, receiver, SETTLED)
-        if found.kind == outcomes.SIGNALING_SYSTEM:
-            return found
-        if frozen:  # what is left of chance is exploration, so the greedy pair is judged exactly
-            exact = outcomes.classify(wiring.game, greedy(sender), greedy(receiver))
-            kind = outcomes.WRONG_PATH if exact.kind == outcomes.NO_EQUILIBRIUM else exact.kind
-            return exact._replace(kind=kind, success=found.success)
-        drifting = np.ptp(self.success[late]) > SETTLED and not self.converged
-        if drifting or found.kind == outcomes.NO_EQUILIBRIUM:
-            return found._replace(kind=outcomes.STILL_MOVING)
-        return found
+        senders, receivers = (policy[late, 0] for policy in self.policies)
+        return outcomes.classify_run(wiring.game, senders, receivers, self.converged)
 
-    def dialects(self, frame: int = -1) -> wiring_measures.Dialects:
-        return wiring_measures.dialects(self.setting.wiring, [p[frame] for p in self.policies])
+    def dialects(self, frame: int = -1) -> Dialects:
+        policies = [policy[frame] for policy in self.policies]
+        return dialects(self.setting.game.script, policies, self.setting.threshold)
 
     def draw(self, frame: int = -1) -> "Figure":
         """The policies; for a population, the graph coloured by convention."""
@@ -82,7 +69,8 @@ class Replay:
             f"{self.setting.lineup.label}, run {self.run}: "
             f"success {self.success[frame]:.3f} after {self.frames[frame]:,} games"
         )
-        return policies(self.setting.wiring, [policy[frame] for policy in self.policies], title)
+        shown = [policy[frame] for policy in self.policies]
+        return policies(self.setting.wiring, shown, title, self.setting.threshold)
 
     def animate(self, path: str | Path) -> Path:
         """Write the frames as a GIF."""
@@ -108,7 +96,7 @@ class Replay:
         ending = f"success {self.success[-1]:.4f}"
         if wiring.is_pair and wiring.members == 1:
             ending = str(self.outcome)
-        elif wiring.members > 1 and wiring.game.standard_payoffs:
+        elif wiring.members > 1 and setting.threshold is not None:
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
         return (
             f"{setting.lineup.label}, seed {setting.options.seed}, run {self.run}: "

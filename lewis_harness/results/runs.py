@@ -11,6 +11,7 @@ from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.building import AnyGame, make_game
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.measures import pair as measures
+from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.reports import tables
@@ -205,13 +206,13 @@ class Results:
             (1 - share) * policy + share / policy.shape[1]
             for share, policy in zip(exploration, measures.perfect_policies(game), strict=True)
         )
-        return float(measures.expected_value(game, sender, receiver, game.common_payoffs, errors))
+        return float(measures.success_rate(game, sender, receiver, errors))
 
     def _note(self) -> str | None:
         """Why runs cannot pass the threshold, where that is known."""
         if self.converged.all():
             return None
-        bar, exploration = (self.threshold or 0) + measures.MARGIN, self.description["exploration"]
+        bar, exploration = (self.threshold or 0) + MARGIN, self.description["exploration"]
         by_payoffs = self.criterion in ("window", "cumulative")
         for cause, shares in [("errors cap", [0.0, 0.0]), ("its exploration caps", exploration)]:
             applies = any(shares) or (by_payoffs and self.description["has_errors"])

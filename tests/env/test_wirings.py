@@ -6,7 +6,8 @@ from pettingzoo.test import api_test, seed_test
 
 import lewis_env
 from lewis_env import Game, InputError, Player, Population, Wiring, chain, team
-from lewis_env.measures import wiring as wiring_measures
+from lewis_env.measures import exact
+from lewis_env.measures.dialects import dialects
 from support import DIAMOND, assert_mean, assert_share
 
 NOISY = Game(prior=[1, 2, 3, 4], signals=2, error=0.1)
@@ -63,12 +64,12 @@ def test_play_pays_the_exact_rate_with_errors_on_every_link(wiring):
         (paid,) = set(env.rewards.values())
         payoffs.append(paid)
     policies = [np.eye(seat.actions)[code] for seat, code in zip(wiring.seats, codes, strict=True)]
-    assert_mean(payoffs, wiring_measures.success_rate(wiring, policies, errors=True))
+    assert_mean(payoffs, exact.success_rate(wiring.script, policies, errors=True))
 
 
 def test_a_chain_of_copiers_by_hand():
     wiring = chain(Game(2, signal_error=0.1), relays=2)
-    rate = wiring_measures.success_rate(wiring, [np.eye(2)[None]] * 4, errors=True)
+    rate = exact.success_rate(wiring.script, [np.eye(2)[None]] * 4, errors=True)
     assert rate == pytest.approx(0.9**3 + 3 * 0.9 * 0.1**2)
 
 
@@ -86,10 +87,10 @@ def test_each_edge_and_direction_is_drawn_alike():
 def test_dialect_regions_by_hand():
     population = Population(Game(2), nx.path_graph(8))
     codes = np.array([np.eye(2), np.eye(2)[::-1]])[[0, 0, 0, 1, 1, 0, 0, 1]]
-    found = wiring_measures.dialects(population, [codes, codes])
+    found = dialects(population.script, [codes, codes])
     assert found.sizes.tolist() == [3, 2, 2]
     assert found.conventions.tolist() == [0, 0, 0, 1, 1, 0, 0, -1]
-    assert wiring_measures.success_rate(population, [codes, codes]) == pytest.approx(4 / 7)
+    assert exact.success_rate(population.script, [codes, codes]) == pytest.approx(4 / 7)
 
 
 @pytest.mark.parametrize(
@@ -123,25 +124,3 @@ def test_named_graphs(name, edges):
 def test_refusals(keywords, cause):
     with pytest.raises(InputError, match=cause):
         lewis_env.make_game(types=4, **keywords)
-
-
-@pytest.mark.parametrize(
-    "wiring",
-    [
-        chain(Game(2, error=0.1), 0),
-        chain(Game(9, error=0.1)),
-        Wiring(NOISY, DIAMOND),
-        Population(NOISY, nodes=9),
-    ],
-    ids=["pair", "chain", "diamond", "population"],
-)
-def test_a_measure_rounds_alike_in_any_batch(wiring):
-    rng = np.random.default_rng(0)
-    shapes = [(40, wiring.members, seat.observations, seat.actions) for seat in wiring.seats]
-    policies = [rng.dirichlet(np.ones(shape[-1]), shape[:-1]) for shape in shapes]
-    for measure in (
-        wiring_measures.mutual_information,
-        lambda *a: wiring_measures.success_rate(*a, True),
-    ):
-        alone = [measure(wiring, [p[run : run + 1] for p in policies])[0] for run in range(40)]
-        assert measure(wiring, policies).tolist() == alone

@@ -9,7 +9,7 @@ import lewis_env
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env import Game, Population, Wiring, chain, team
 from lewis_env.games.building import as_wiring
-from lewis_env.measures import wiring as wiring_measures
+from lewis_env.measures import exact, thresholds
 from lewis_env.protocol import for_role
 from lewis_harness import replay, simulate
 from lewis_harness.engine.conduct import AGENTS, LABELS, NATURE, deal_labels
@@ -55,7 +55,7 @@ def aec_run(game, spec, run, **options):
     env = lewis_env.env(game, rounds=10**6)
     env._referee.use(EnginesNumbers(mix(key, NATURE)))
     env.reset()
-    bar = (options.get("threshold") or wiring_measures.threshold(wiring)) + 1e-9
+    bar = (options.get("threshold") or thresholds.threshold(wiring.script)) + 1e-9
     judged = lewis_env.greedy if options.get("criterion") == "greedy" else np.asarray
     above = []
     while len(above) < (above.index(True) + 1 + HOLD if True in above else CAP):
@@ -77,7 +77,7 @@ def aec_run(game, spec, run, **options):
             for seat, members in zip(policies, wiring.casts.T, strict=True)
         ]
         alone = as_wiring(wiring.game) if isinstance(wiring, Population) else wiring
-        above.append(bool(wiring_measures.success_rate(alone, by_cast).min() > bar))
+        above.append(bool(exact.success_rate(alone.script, by_cast).min() > bar))
     if True not in above:
         return CAP, np.nan, policies
     return above.index(True) + 1, np.mean(above[-HOLD:]), policies

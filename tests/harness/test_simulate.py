@@ -128,7 +128,7 @@ def test_learning_curves_start_as_worked_out_by_hand():
 def test_memory_does_not_grow_with_the_games():
     def peak(games):
         tracemalloc.start()
-        simulate(RAMP, "win-stay-lose-randomize", runs=2, max_games=games, threshold=1, seed=0)
+        simulate(RAMP, "q-learning:rate=0", runs=2, max_games=games, seed=0)
         found = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return found

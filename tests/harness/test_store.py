@@ -153,8 +153,8 @@ def test_a_stopped_job_goes_on_to_the_results_of_an_unbroken_one(tmp_path, stop)
 
 
 def test_ctrl_c_reaches_into_an_endless_compiled_run(tmp_path):
-    simulate(RAMP, "roth-erev", runs=1, max_games=1)  # compiled and cached from here on
-    endless = ["--agent=roth-erev", "--max-games=1e12", "--threshold=1", "--out", tmp_path]
+    simulate(RAMP, "q-learning:rate=0", runs=1, max_games=1)  # compiled and cached from here on
+    endless = ["--agent=q-learning:rate=0", "--max-games=1e12", "--out", tmp_path]
     with subprocess.Popen([*LEWIS, "run", *endless]) as process:
         wait_until((tmp_path / "manifest.json").exists)
         time.sleep(0.5)

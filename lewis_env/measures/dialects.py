@@ -1,0 +1,57 @@
+"""The regions of a population that share a convention."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lewis_env.checks import InputError, Ints
+from lewis_env.games.script import Script
+from lewis_env.measures import exact, thresholds
+from lewis_env.measures.pair import greedy
+
+
+class Dialects(NamedTuple):
+    """For each node its region and that region's convention, numbered from 0, or −1 for none."""
+
+    regions: Ints
+    conventions: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        """The regions' numbers of nodes, largest first."""
+        return np.sort(np.bincount(self.regions[self.regions >= 0]))[::-1]
+
+
+def dialects(script: Script, policies: exact.Policies, threshold: float | None = None) -> Dialects:
+    """A region is a connected set of nodes whose greedy policies pass θ along its edges.
+
+    Neighbours are joined if they pass in every direction in which they play. `policies` is not a
+    batch, and `threshold` is the paper's by default.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    if len(script.moves) != 2:
+        raise InputError("dialects need a population of senders and receivers")
+    theta = thresholds.threshold(script) if threshold is None else threshold
+    if theta is None:
+        raise InputError("dialects need a threshold with other payoffs than the standard ones")
+    policies = [greedy(policy) for policy in policies]
+    passes = exact.success_by_meeting(script, policies) > theta + thresholds.MARGIN
+    tails, heads = script.meetings.T
+    neighbours = np.minimum(tails, heads) * script.members + np.maximum(tails, heads)
+    tails, heads = script.meetings[~np.isin(neighbours, neighbours[~passes])].T
+    links = coo_array((np.ones(len(tails)), (tails, heads)), shape=(script.members,) * 2)
+    components = connected_components(links, directed=False)[1]
+    joined = np.unique(np.append(tails, heads))
+    regions, conventions = np.full((2, script.members), -1)
+    regions[joined] = np.unique(components[joined], return_inverse=True)[1]
+    # A region can speak one code each way along its edges; the two name its convention.
+    speakers = np.unique(tails)
+    codes = np.unique(policies[0][speakers].argmax(axis=-1), axis=0, return_inverse=True)[1].ravel()
+    lowest, highest = np.full((regions.max() + 1, 2), [len(speakers), 0]).T
+    np.minimum.at(lowest, regions[speakers], codes)
+    np.maximum.at(highest, regions[speakers], codes)
+    names = np.unique(lowest * len(speakers) + highest, return_inverse=True)[1]
+    conventions[joined] = names[regions[joined]]
+    return Dialects(regions, conventions)

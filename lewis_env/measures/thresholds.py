@@ -1,0 +1,47 @@
+"""θ, the success rate above which players have a convention."""
+
+import numpy as np
+
+from lewis_env.checks import Floats, InputError, refusal
+from lewis_env.games.script import Script
+from lewis_env.measures.exact import random_play
+from lewis_env.measures.optimum import success_bound, success_limits
+
+MARGIN = 1e-9  # exact ties are common, and rounding must not decide them
+
+
+def threshold(script: Script, given: float | None = None, sampled: bool = False) -> float | None:
+    """The given θ, or else the paper's, or None where the optimum is not known.
+
+    One that random play passes, or that nobody can, is refused. `sampled` says that it is held
+    against games played, in which luck can pass more than any policies do on average.
+    """
+    if given is not None:
+        theta, best = given, success_limits(script)[1] if sampled else success_bound(script)
+        if theta + MARGIN >= best:
+            limit = "one game can give" if sampled else "any policies can reach"
+            raise refusal("threshold", f"below {best:.6g}, the most that {limit}", theta)
+    elif script.capacity is not None:
+        theta = _halfway(script.prior, script.capacity)
+    else:
+        return None
+    if (by_chance := random_play(script)) > theta + MARGIN:
+        raise InputError(
+            f"random play scores {by_chance:.6g} in this game, above the threshold of "
+            f"{theta:.6g}. Give a higher threshold"
+        )
+    return theta
+
+
+def _halfway(prior: Floats, signals: int) -> float:
+    ranked = np.sort(prior[prior > 0])[::-1]
+    served, others = ranked[:signals], np.append(ranked[signals:], 0)
+    # The next lower total drops one served type, or swaps it for a rarer one.
+    steps = np.append(served - others[0], served[-1] - others)
+    step = steps[steps > 1e-12 * served[-1]].min()
+    if step <= 4 * MARGIN:
+        raise InputError(
+            f"threshold has no default for this prior: the optimum is only {step:.3g} above the "
+            "next best, too close to tell apart. Give a threshold"
+        )
+    return float((1.0 if len(ranked) <= signals else served.sum()) - step / 2)
