@@ -1,17 +1,16 @@
 """Learners by name: `name:key=value,...`, `package.module:attribute` or `file.py:attribute`."""
 
 import ast
-import hashlib
 import importlib
 import inspect
 import re
-import sys
 from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from lewis_env.checks import InputError, known_keys, one_of, refusal
+from lewis_env.user_files import run_file
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 GROUP = "lewis.agents"
 _KEYS_START = re.compile(r":\s*(?=[\w -]+=)")
 _WORDS = {"true": True, "false": False, "none": None}
-_neighbours: set[str] = set()
 _listed: dict[str, list["EntryPoint"]] = {}
 
 
@@ -83,10 +81,16 @@ def canonical_spec(spec: str, **parameters: Any) -> str:
 
 def rooted(spec: str, folder: Path) -> str:
     """The same spec, with its file, if it has one, taken from `folder`."""
-    file, colon, _ = split_spec(spec)[0].rpartition(":")
-    if not (colon and file.lower().strip().endswith(".py")):
+    file = file_of(spec)
+    if file is None:
         return spec
     return str(folder / Path(file.strip()).expanduser()) + spec.strip().removeprefix(file)
+
+
+def file_of(spec: str) -> str | None:
+    """The file that a spec names, as it is written there."""
+    file, colon, _ = split_spec(spec)[0].rpartition(":")
+    return file if colon and file.lower().strip().endswith(".py") else None
 
 
 def parse_value(text: str) -> Any:
@@ -127,7 +131,7 @@ def _load(name: str) -> Any:
         if len(targets := sorted({entry.value for entry in entries})) > 1:
             raise InputError(f"learner {name!r} is registered twice. Use {' or '.join(targets)}")
         return entries[0].load()
-    module = _run_file(Path(source)) if source.lower().endswith(".py") else _import(source, name)
+    module = run_file(Path(source)) if source.lower().endswith(".py") else _import(source, name)
     try:
         return reduce(getattr, attribute.split("."), module)
     except AttributeError:
@@ -143,33 +147,3 @@ def _import(module: str, spec: str) -> ModuleType:
             f"learner {spec!r} cannot be imported: {error}. A spec is name:key=value, "
             "package.module:attribute or file.py:attribute"
         ) from None
-
-
-def _run_file(path: Path) -> ModuleType:
-    """Run the file as it is now; the import system could serve stale bytecode."""
-    import cloudpickle
-
-    path = path.expanduser().resolve()
-    if not path.is_file():
-        raise InputError(f"learner file {str(path)!r} does not exist")
-    source = path.read_bytes()
-    module = ModuleType(f"_lewis_file_{hashlib.sha256(source).hexdigest()[:16]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    while _neighbours:  # they may have been edited, or be another folder's of the same name
-        sys.modules.pop(_neighbours.pop(), None)
-    folder, before = str(path.parent), set(sys.modules)
-    sys.path.insert(0, folder)  # it may import its neighbours, as a script does
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    finally:
-        sys.path.remove(folder)
-    if folder not in sys.path:
-        sys.path.append(folder)
-    # Workers may have no copy of the file, nor of the neighbours that it imported.
-    for name, loaded in list(sys.modules.items()):
-        file = getattr(loaded, "__dict__", {}).get("__file__") or ""
-        if file.startswith(folder) and Path(file).parent == path.parent:
-            cloudpickle.register_pickle_by_value(loaded)
-            _neighbours.update({name} - before)
-    return module

@@ -1,4 +1,7 @@
 import dataclasses
+import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -103,3 +106,61 @@ def test_draws_follow_the_row_at_any_width(actions):
     counts = np.bincount([agent.act(0) for _ in range(draws)], minlength=actions)
     expected = draws * agent.policy()[0]
     assert (np.abs(counts - expected) <= 5 * np.sqrt(expected)).all()
+
+
+SCRIPT = """
+from support import WinStay
+
+class Scripted(WinStay):
+    def rate(self):
+        return RATE
+"""
+
+
+def test_a_checked_class_still_sees_its_scripts_globals():
+    script = {"__name__": "__main__", "RATE": 0.3}
+    exec(SCRIPT, script)
+    check_agent(script["Scripted"], games=20)
+    script["RATE"] = 0.01
+    assert agent_of(script["Scripted"]).rate() == 0.01
+
+
+@pytest.mark.parametrize("library", ["random", "numpy", "torch"])
+def test_an_agent_may_draw_from_the_global_generators_which_are_left_as_they_were(library):
+    torch = pytest.importorskip("torch") if library == "torch" else None
+    draw = {"random": random.random, "numpy": np.random.rand}.get(library)
+
+    class Global(WinStay):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.draw = draw or (lambda: torch.rand(()).item())
+            self.offset = torch.nn.Linear(1, 1).bias.item() if torch else draw()
+
+        def act(self, observation):
+            weights = [(self.draw() + self.offset) % 1 for _ in self.table[observation]]
+            return int(np.argmax(self.table[observation] * weights))
+
+    def states():
+        return random.getstate(), np.random.get_state()[1], torch and torch.get_rng_state().numpy()
+
+    before = states()
+    check_agent(Global, games=30)
+    np.testing.assert_equal(states(), before)
+
+
+LATE_IMPORT = """
+import random
+from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+
+for _ in range(2):
+    with kept_globals():
+        seed_globals(5)
+        import torch
+        print(torch.rand(()).item(), random.random())
+"""
+
+
+def test_torch_is_seeded_though_an_agent_is_the_first_to_import_it():
+    pytest.importorskip("torch")
+    first, second = subprocess.check_output([sys.executable, "-c", LATE_IMPORT]).splitlines()
+    assert first == second

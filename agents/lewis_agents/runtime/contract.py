@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from gymnasium import spaces
 
+from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import Floats, InputError, symbol
@@ -37,17 +38,21 @@ def check_agent(learner: Any, *, games: int = 200, pickles: bool = True, seed: i
         try:
             if isinstance(side, Rule):
                 vet(side, SIZE, SIZE)
-            _check_rows(side, games, seed)
-            _check_sampling(side, games, seed)
-            _check_replay(side, games, seed, pickles)
-            _check_labels(side, games, seed)
+            with kept_globals():
+                _check_rows(side, games, seed)
+                _check_sampling(side, games, seed)
+                _check_replay(side, games, seed, pickles)
+                _check_labels(side, games, seed)
         except InputError as error:
             raise ContractError(str(error)) from error
 
 
 @contextmanager
 def _agent(learner: Any, *seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> Iterator[Any]:
-    agent = learner(*map(spaces.Discrete, shape), np.random.default_rng(seed))
+    """Seeded as in a run of `simulate`, the global generators included."""
+    sequence = np.random.SeedSequence(seed)
+    seed_globals(int(sequence.spawn(1)[0].generate_state(1)[0]))
+    agent = learner(*map(spaces.Discrete, shape), np.random.default_rng(sequence))
     try:
         yield agent
     finally:
@@ -120,17 +125,24 @@ def _check_replay(learner: Any, games: int, seed: int, pickles: bool) -> None:
     def trace(agent: Any, part: list[Any]) -> list[Any]:
         return [(_play(agent, *game), _policy(agent).tolist()) for game in part]
 
-    with _agent(learner, seed) as first, _agent(learner, seed) as second:
-        if trace(first, script) != trace(second, script):
-            raise ContractError("one seed gave two runs; draw only from the generator passed in")
+    def whole_run() -> list[Any]:
+        with _agent(learner, seed) as agent:
+            return trace(agent, script)
+
+    def rest_of_run(agent: Any) -> list[Any]:
+        seed_globals(seed % 2**32)
+        return trace(agent, script[5:])
+
+    if whole_run() != whole_run():
+        raise ContractError("one seed gave two runs; draw only from the generator passed in")
     if pickles:
         with _agent(learner, seed) as agent:
             trace(agent, script[:5])
             try:
-                copy = pickle.loads(cloudpickle.dumps(agent))
+                copy = pickled_copy(agent)
             except (TypeError, pickle.PicklingError) as error:
                 raise ContractError(f"the agent cannot be pickled: {error}") from error
-            if trace(copy, script[5:]) != trace(agent, script[5:]):
+            if rest_of_run(copy) != rest_of_run(agent):
                 raise ContractError("a pickled copy does not go on as the original does")
 
 

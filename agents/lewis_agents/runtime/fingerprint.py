@@ -8,22 +8,27 @@ import dis
 import hashlib
 import os
 import sys
-import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-OWN_PACKAGES = ("lewis_env", "lewis_agents", "lewis_harness")
+from lewis_env.user_files import BOUND_IMPORT, OWN_PACKAGES, is_installed, is_users
+
 _BOOKKEEPING = {
     *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__qualname__"),
     *("__dataclass_fields__", "__dataclass_params__", "__slotnames__", "_abc_impl"),
     *("__firstlineno__", "__static_attributes__", "__repr__", "__orig_bases__"),
+    *("__annotate__", "__annotate_func__", "__annotations_cache__"),
 }
+_FROZEN = (int, float, complex, tuple, np.generic, np.ndarray, ModuleType)
+# What these hold is no part of compiled code, or comes with the version of Numba or Python.
+_COMPILED_BY_NAME = {"numpy", "numba", *sys.stdlib_module_names}
 
 
 def fingerprint(*values: Any) -> str:
@@ -46,8 +51,11 @@ def read_code(code: CodeType) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     """A digest of the instructions, the global names that they load, and all names in them."""
     parts: list[Any] = [code.co_varnames, code.co_argcount, code.co_kwonlyargcount]
     loaded, names = set[str](), set(code.co_names)
-    for instruction in dis.get_instructions(code):
+    steps = list(dis.get_instructions(code))
+    for instruction, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
         argument = instruction.argval
+        if following.opname == "STORE_NAME" and following.argval in _BOOKKEEPING:
+            continue  # the line number or docstring of a class inside a function
         if isinstance(argument, CodeType):
             argument, inner_loaded, inner_names = read_code(argument)
             loaded.update(inner_loaded)
@@ -110,7 +118,12 @@ class Walk:
             self._visit_all([value.__func__, value.__self__], origin)
         elif isinstance(value, property | cached_property):
             self.visit(value.fget if isinstance(value, property) else value.func, origin)
-        elif hasattr(value, "__wrapped__"):  # static and class methods, jitted and cached functions
+        elif _is_jitted(value):  # Numba freezes its constants into the caller, a library's too
+            options = getattr(value, "targetoptions", {})
+            self._parts.append(repr(sorted((key, _plain(each)) for key, each in options.items())))
+            source = getattr(value, "py_func", None) or value.__wrapped__
+            self.visit(source, package_of(source))
+        elif hasattr(value, "__wrapped__"):  # static and class methods, cached functions
             self.visit(value.__wrapped__, origin)
         elif isinstance(value, os.PathLike | range | np.ufunc | np.dtype) or (
             type(value).__name__ == "builtin_function_or_method"
@@ -132,19 +145,24 @@ class Walk:
         self._parts.append(digest)
         self.names.update(names)
         origin, scope = package_of(function), function.__globals__
-        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        cells = closure_of(function).values()
         reached = [scope[name] for name in loaded if name in scope]
         extras = [function.__defaults__, function.__kwdefaults__, getattr(function, "native", None)]
-        for value in (*reached, *cells, *extras, *_imported_inside(function, origin)):
+        for value in (*reached, *cells, *extras, *imported_inside(function)):
             self.visit(value, origin, names)
 
     def _visit_module(self, module: ModuleType, origin: str, names: tuple[str, ...]) -> None:
         self._parts.append(module.__name__)
-        if not is_library(module, origin):
-            for name in names:
-                if name in vars(module):
-                    others = tuple(other for other in names if other != name)
-                    self.visit(vars(module)[name], package_of(module), others)
+        library = is_library(module, origin)
+        if library and package_of(module) in _COMPILED_BY_NAME:
+            return
+        for name in names:
+            if name in vars(module):
+                value, others = vars(module)[name], tuple(each for each in names if each != name)
+                if not library:
+                    self.visit(value, package_of(module), others)
+                elif _is_jitted(value) or isinstance(value, _FROZEN):
+                    self.visit(value, origin, others)
 
     def _visit_all(self, values: Any, origin: str) -> None:
         self._parts.append("(")
@@ -153,20 +171,38 @@ class Walk:
         self._parts.append(")")
 
 
-def _imported_inside(function: FunctionType, origin: str) -> Iterator[ModuleType]:
+def _is_jitted(value: Any) -> bool:
+    return package_of(type(value)) == "numba" and (
+        hasattr(value, "py_func") or hasattr(value, "__wrapped__")
+    )
+
+
+def _plain(option: Any) -> Any:
+    return sorted(option) if isinstance(option, set) else getattr(option, "__name__", option)
+
+
+def imported_inside(function: FunctionType) -> Iterator[ModuleType]:
     """The user's modules that a function imports when it is called."""
-    for name in _imports(function.__code__) if origin not in OWN_PACKAGES else ():
+    origin, loaded = package_of(function), read_code(function.__code__)[1]
+    if origin in OWN_PACKAGES or any(name.startswith(BOUND_IMPORT) for name in loaded):
+        return  # in a learner's file they are among the globals
+    for name in _imports(function.__code__):
         try:
             name = resolve_name(name, function.__globals__.get("__package__"))
-            spec = find_spec(package := name.partition(".")[0])
-            if (
-                spec
-                and package not in OWN_PACKAGES
-                and (package == origin or not _belongs_to_python(package, spec.origin))
-            ):
+            package = name.partition(".")[0]
+            if package == origin or is_users(package):
                 yield import_module(name)
         except (ImportError, ValueError):
             continue  # the function will say so, if it gets that far
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    """The variables of enclosing functions that it uses, as far as they have been set."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            found[name] = cell.cell_contents
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -185,12 +221,4 @@ def _imports(code: CodeType) -> tuple[str, ...]:
 
 @cache
 def _is_installed(package: str) -> bool:
-    return _belongs_to_python(package, getattr(sys.modules.get(package), "__file__", None))
-
-
-def _belongs_to_python(package: str, file: str | None) -> bool:
-    if package in sys.stdlib_module_names:
-        return True
-    file = file or ""
-    in_site = "site-packages" in file or "dist-packages" in file
-    return package != "__main__" and (in_site or file.startswith(sysconfig.get_path("purelib")))
+    return is_installed(package, getattr(sys.modules.get(package), "__file__", None))
