@@ -9,7 +9,7 @@ import pettingzoo
 from lewis_env.checks import InputError
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.batch import BatchedGame
-from lewis_env.envs.encoding import OrderError
+from lewis_env.envs.order import OrderError
 from lewis_env.envs.parallel import ParallelSignalingEnv
 from lewis_env.games.building import make_game
 from lewis_env.games.pair import Game

@@ -1,4 +1,4 @@
-"""The PettingZoo AEC environment, for two players or any wiring."""
+"""The PettingZoo AEC environment, for any game."""
 
 from typing import Any
 
@@ -8,21 +8,24 @@ from pettingzoo import AECEnv
 
 from lewis_env.checks import refusal, symbol
 from lewis_env.envs import rendering
-from lewis_env.envs.encoding import (
+from lewis_env.envs.observations import Encoding
+from lewis_env.envs.options import (
     RENDER_MODES,
-    Encoding,
-    OrderError,
+    GameOption,
+    checked_game,
     checked_render_mode,
     checked_rounds,
-    own_stream,
+    fixed,
 )
-from lewis_env.envs.referee import PairReferee, Record, Referee, WiringReferee
-from lewis_env.games.building import AnyGame, as_wiring, make_game
+from lewis_env.envs.order import NOT_RESET, OrderError
+from lewis_env.envs.records import Progress, Record, record_of
+from lewis_env.envs.referee import Referee
+from lewis_env.envs.seeding import own_stream
 from lewis_env.games.pair import Game
+from lewis_env.games.script import TYPE, Scripted
 
-NOT_RESET = "call reset() first"
 
-
+@fixed("game", "rounds", "one_hot", "nothing", "referee")
 class SignalingEnv(AECEnv[str, Any, Any]):
     """Players act in turn, and all who played are paid when the last one has acted.
 
@@ -35,7 +38,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     | episode | one game, terminated; or `rounds` games, truncated |
 
     Args:
-        game: A `Game`, `Wiring` or `Population`; or give its keywords instead.
+        game: A `Game`, `Wiring`, `Population` or anything else with a script; or give keywords.
         rounds: The games in an episode.
         one_hot: Give `Box` observations.
         render_mode: `ansi`, `rgb_array` or `human`.
@@ -48,37 +51,41 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         # Converted to simultaneous moves, the receiver would never see the signal.
         "is_parallelizable": False,
     }
+    game: Scripted
+    rounds: int
+    one_hot: bool
+    nothing: int
+    referee: Referee
 
     def __init__(
         self,
-        game: AnyGame | None = None,
+        game: GameOption = None,
         *,
         rounds: int = 1,
         one_hot: bool = False,
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.game = make_game(game, **keywords)
-        self.rounds = checked_rounds(rounds)
+        self._game = checked_game(game, keywords)
+        self._rounds, self._one_hot = checked_rounds(rounds), one_hot
         self.render_mode = checked_render_mode(render_mode)
-        self._wiring = wiring = as_wiring(self.game)
-        self._referee: Referee = (
-            PairReferee(self.game) if isinstance(self.game, Game) else WiringReferee(wiring)
-        )
-        self.nothing = max(seat.observations for seat in wiring.seats)
-        self._encoding = Encoding(self.nothing + 1, one_hot)
+        script = self._game.script
+        self._referee = Referee(script)
+        self._nothing = max(move.observations for move in script.moves)
+        self._encoding = Encoding(self._nothing + 1, one_hot)
+        self._encode = self._encoding.one
         self._actions = {
-            wiring.agent_name(index, member): seat.actions
-            for index, seat in enumerate(wiring.seats)
-            for member in range(wiring.members)
+            name: move.actions
+            for move, names in zip(script.moves, self._referee.agents, strict=True)
+            for name in names
         }
         self.possible_agents = list(self._actions)
         self.observation_spaces: dict[str, spaces.Space[Any]] = {}
         self.action_spaces: dict[str, spaces.Space[Any]] = {}
-        if wiring.members == 1:  # a population's spaces are made when asked for
+        if script.members == 1:  # a population's spaces are made when asked for
             for agent in self.possible_agents:
                 self.observation_space(agent), self.action_space(agent)
-        size = wiring.game.types + sum(seat.observations for seat in wiring.seats)
+        size = script.sizes[TYPE] + sum(move.observations for move in script.moves)
         self.state_space = spaces.Box(0, 1, (size,), np.float32)
         self.agents: list[str] = []
         self._started = self._playing = False
@@ -98,14 +105,15 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         if seed is not None:
             referee.use(own_stream(seed))
         referee.deal()
-        self.agents = agents = referee.cast() if self.rounds == 1 else self.possible_agents[:]
-        self.rewards = rewards = dict.fromkeys(agents, 0.0)
-        self._cumulative_rewards = rewards.copy()
-        self.terminations = dict.fromkeys(agents, False)
-        self.truncations = self.terminations.copy()
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in agents}
+        self.agents = (referee.players if self._rounds == 1 else self.possible_agents)[:]
+        rewards, ended = {}, {}
+        infos: dict[str, dict[str, Any]] = {}
+        for agent in self.agents:
+            rewards[agent], ended[agent], infos[agent] = 0.0, False, {}
+        self.rewards, self._cumulative_rewards = rewards, rewards.copy()
+        self.terminations, self.truncations, self.infos = ended, ended.copy(), infos
         self.agent_selection = referee.turn
-        self._games_left = self.rounds
+        self._games_left = self._rounds
         self._paid: dict[str, float] | None = None
         self._started = self._playing = True
         if self.render_mode == "human":
@@ -113,19 +121,19 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     def observe(self, agent: str) -> Any:
         if self._playing and agent == self.agent_selection:
-            return self._encoding.one(self._referee.observation)
+            return self._encode(self._referee.observation)
         if not self._started:
             raise OrderError(NOT_RESET)
         self._known(agent)
-        return self._encoding.one(self.nothing)
+        return self._encode(self._nothing)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             raise self._order_error()
         agent = self.agent_selection
-        shown = self._referee.observation if self._playing else self.nothing
+        shown = self._referee.observation if self._playing else self._nothing
         return (
-            self._encoding.one(shown) if observe else None,
+            self._encode(shown) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -143,18 +151,18 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         referee, agent = self._referee, self.agent_selection
         if action.__class__ is not int or not 0 <= action < referee.actions:
             action = symbol(f"{agent}'s action", action, referee.actions)
-        owed = self._cumulative_rewards
+        rewards, owed = self.rewards, self._cumulative_rewards
         owed[agent] = 0.0
         if self._paid:
             for name in self._paid:
-                self.rewards[name] = 0.0
+                rewards[name] = 0.0
         self._paid = paid = referee.move(action)
         if self.render_mode == "human":
             self.render()
         if paid:
-            self.rewards.update(paid)
             for name in paid:
-                owed[name] += paid[name]
+                rewards[name] = payoff = paid[name]
+                owed[name] += payoff
             self._games_left -= 1
             if not self._games_left:
                 return self._end()
@@ -163,21 +171,25 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     def last_game(self) -> Record | None:
         """The last finished game as it truly went: for analysis, not for the agents."""
-        return self._referee.record(finished=True)
+        progress = self._referee.progress(finished=True)
+        return record_of(self._referee.script, progress) if progress.values else None
 
     def state(self) -> np.ndarray:
         """One-hot: the true type, then what each player has observed in this game."""
-        record = self._record()
+        script = self._referee.script
+        record = record_of(script, self._progress())
         state = np.zeros(self.state_space.shape, np.float32)
         state[record.type] = 1
-        start = self._wiring.game.types
-        for seat, step in zip(self._wiring.seats, record.steps, strict=False):
+        start = script.sizes[TYPE]
+        for move, step in zip(script.moves, record.steps, strict=False):
             state[start + step.observation] = 1
-            start += seat.observations
+            start += move.observations
         return state
 
     def render(self) -> Any:
-        return rendering.render(self.render_mode, self._wiring, self._record())
+        """The game in which the last step moved, though the next one may be dealt."""
+        progress = self._progress(finished=self._started and self._paid is not None)
+        return rendering.render(self.render_mode, self._referee.script, progress)
 
     def close(self) -> None:
         """Nothing is held open."""
@@ -188,7 +200,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             yield self.agent_selection
 
     def _end(self) -> None:
-        ended = self.terminations if self.rounds == 1 else self.truncations
+        ended = self.terminations if self._rounds == 1 else self.truncations
         for agent in ended:
             ended[agent] = True
         self._playing = False
@@ -210,11 +222,10 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         if self.agents:
             self.agent_selection = self.agents[0]
 
-    def _record(self) -> Record:
-        record = self._referee.record() if self._started else None
-        if record is None:
+    def _progress(self, finished: bool = False) -> Progress:
+        if not self._started:
             raise OrderError(NOT_RESET)
-        return record
+        return self._referee.progress(finished)
 
     def _known(self, agent: str) -> str:
         if agent not in self._actions:
@@ -225,18 +236,18 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         return OrderError("the episode is over: call reset()" if self._started else NOT_RESET)
 
 
-def _preset(game: AnyGame | None, keywords: dict[str, Any], **default: Any) -> SignalingEnv:
+def _preset(game: GameOption, keywords: dict[str, Any], **default: Any) -> SignalingEnv:
     wired = not isinstance(game, Game | None)
     return SignalingEnv(game, **(keywords if wired else default | keywords))
 
 
-def chain_env(game: AnyGame | None = None, **keywords: Any) -> SignalingEnv:
+def chain_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
     return _preset(game, keywords, relays=1)
 
 
-def team_env(game: AnyGame | None = None, **keywords: Any) -> SignalingEnv:
+def team_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
     return _preset(game, keywords, receivers=1)
 
 
-def population_env(game: AnyGame | None = None, **keywords: Any) -> SignalingEnv:
+def population_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
     return _preset(game, keywords, graph="ring")

@@ -6,67 +6,74 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lewis_env.checks import Floats, Ints, refusal, whole_number
-from lewis_env.envs.encoding import OrderError, own_stream
-from lewis_env.games import chance as play
-from lewis_env.games.building import two_player_game
-from lewis_env.games.pair import Game
+from lewis_env.envs.options import GameOption, checked_pair, fixed
+from lewis_env.envs.order import OrderError
+from lewis_env.envs.referee import Referee
+from lewis_env.envs.seeding import own_stream
+from lewis_env.games.script import TYPE, Scripted
 
 MAX_COPIES = 1 << 24
 
 
+@fixed("game", "copies", "types", "responses", "referee")
 class BatchedGame:
     """For self-play loops: call `deal`, `send` and `respond` in turn, each for all copies.
 
     After a call, `types` and `responses` hold the true types and the responses truly made.
     """
 
+    game: Scripted
+    copies: int
+    types: Ints
+    responses: Ints
+    referee: Referee
+
     def __init__(
         self,
-        game: Game | None = None,
+        game: GameOption = None,
         copies: int = 1,
         seed: int | np.random.Generator | None = None,
         **keywords: Any,
     ) -> None:
-        self.game = two_player_game(game, keywords)
-        self.copies = whole_number("copies", copies, 1, MAX_COPIES)
-        self.rng = own_stream(seed)
-        self.types = self.responses = np.zeros(0, np.int64)
+        self._game = checked_pair(game, keywords)
+        self._copies = whole_number("copies", copies, 1, MAX_COPIES)
+        self._referee = Referee(self._game.script)
+        self._sender, self._receiver = self._game.script.moves
+        if seed is not None:
+            self._referee.use(own_stream(seed))
+        self._types = self._responses = np.zeros(0, np.int64)
         self._next = "deal"
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self._referee.rng
+
+    @rng.setter
+    def rng(self, rng: np.random.Generator) -> None:
+        self._referee.use(rng)
 
     def deal(self) -> Ints:
         """Draw new types. Returns what the senders see."""
-        self.types = self.draw_types(self.copies)
-        self._next = "send"
-        return self.transmit(self.game.chance.type_link, self.types.copy())
+        self._batch = batch = self._referee.deal_many(self._copies)
+        self._types, self._next = batch[TYPE], "send"
+        return self._referee.observe_many(batch, 0).copy()
 
     def send(self, signals: ArrayLike) -> Ints:
         """Returns what the receivers hear."""
         self._expect("send")
-        sent = checked_actions("signals", signals, self.copies, self.game.signals)
-        self._next = "respond"
-        return self.transmit(self.game.chance.signal_link, sent)
+        sent = checked_actions("signals", signals, self._copies, self._sender.actions)
+        self._batch, self._next = self._referee.move_many(self._batch, sent), "respond"
+        return self._referee.observe_many(self._batch, 1).copy()
 
     def respond(self, responses: ArrayLike) -> tuple[Floats, Floats]:
         """Returns the senders' and the receivers' payoffs."""
         self._expect("respond")
-        intended = checked_actions("responses", responses, self.copies, self.game.responses)
+        referee, receiver = self._referee, self._receiver
+        intended = checked_actions("responses", responses, self._copies, receiver.actions)
+        batch = referee.move_many(self._batch, intended)
+        self._responses = intended if receiver.response is None else batch[receiver.response]
         self._next = "deal"
-        self.responses = self.transmit(self.game.chance.response_link, intended)
-        cells = self.types * self.game.responses + self.responses
-        return self.game.sender_payoffs.take(cells), self.game.receiver_payoffs.take(cells)
-
-    def draw_types(self, count: int) -> Ints:
-        return play.draw(self.game.chance.types, self.rng.random(count))
-
-    def transmit(self, passage: play.Link, symbols: Ints) -> Ints:
-        """What arrives of `symbols`, which stay as they are."""
-        if not passage.rate:
-            return symbols
-        uniforms = self.rng.random(len(symbols))
-        (hit,) = (uniforms < passage.rate).nonzero()
-        arrived = symbols.copy()
-        arrived[hit] = play.transmit(passage, symbols[hit], uniforms[hit])
-        return arrived
+        return referee.pay_many(batch, 0), referee.pay_many(batch, 1)
 
     def _expect(self, call: str) -> None:
         if self._next != call:

@@ -8,11 +8,13 @@ from pettingzoo import ParallelEnv
 
 from lewis_env.checks import InputError
 from lewis_env.envs.aec import SignalingEnv
-from lewis_env.envs.encoding import OrderError
-from lewis_env.games.building import two_player_game
-from lewis_env.games.pair import Game
+from lewis_env.envs.options import GameOption, checked_pair, fixed
+from lewis_env.envs.order import NO_EPISODE, OrderError
+from lewis_env.envs.referee import Referee
+from lewis_env.games.script import Scripted
 
 
+@fixed("game", "rounds", "one_hot", "referee")
 class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     """The sender's action counts in the first step of a game, the receiver's in the second.
 
@@ -21,26 +23,39 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     """
 
     metadata = {**SignalingEnv.metadata, "is_parallelizable": True}  # noqa: RUF012
+    game: Scripted
+    rounds: int
+    one_hot: bool
+    referee: Referee
 
     def __init__(
         self,
-        game: Game | None = None,
+        game: GameOption = None,
         *,
         rounds: int = 1,
         one_hot: bool = False,
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.game = two_player_game(game, keywords)
+        self._game = checked_pair(game, keywords)
         self._turns = SignalingEnv(
-            self.game, rounds=rounds, one_hot=one_hot, render_mode=render_mode
+            self._game, rounds=rounds, one_hot=one_hot, render_mode=render_mode
         )
-        self.render_mode = self._turns.render_mode
+        self._rounds, self._one_hot = self._turns.rounds, self._turns.one_hot
+        self._referee = self._turns.referee
         self.possible_agents = self._turns.possible_agents
         self.observation_spaces = self._turns.observation_spaces
         self.action_spaces = self._turns.action_spaces
         self.state_space = self._turns.state_space
         self.agents: list[str] = []
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._turns.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._turns.render_mode = mode
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self._turns.observation_space(agent)
@@ -57,7 +72,7 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         if not self.agents:
-            raise OrderError("no episode is under way: call reset()")
+            raise OrderError(NO_EPISODE)
         turns = self._turns
         agent = turns.agent_selection
         if agent not in actions:

@@ -10,6 +10,8 @@ from gymnasium import spaces
 
 from lewis_env.checks import Floats, InputError, Ints, symbol
 from lewis_env.games.pair import Game
+from lewis_env.games.payoffs import possible_payoffs
+from lewis_env.games.script import Scripted
 from lewis_env.measures.pair import perfect_policies
 from lewis_env.protocol import check_policy, for_role
 from lewis_env.specs import make_learner
@@ -51,15 +53,18 @@ class FixedAgent:
 class Partner:
     """Holds a view's partner: a policy matrix, a learner or its spec, or a shared `Agent`."""
 
-    def __init__(self, partner: Any, game: Game, role: str) -> None:
-        sends = role == "sender"
-        self._shape = (game.types, game.signals) if sends else (game.signals, game.responses)
+    def __init__(self, partner: Any, game: Scripted, place: int) -> None:
+        move = game.script.moves[place]
+        self.name, self._variable, self._revealed = move.name, move.variable, game.script.revealed
+        self._shape = move.observations, move.actions
         self._learner: Any = None
         self._seed: int | None = None
         self._played = self._warned = False
         self.agent: Any = None
         if partner is None:
-            partner = perfect_policies(game)[0 if sends else 1]
+            if not isinstance(game, Game):
+                raise InputError("partner must be given: only a Game has a default one")
+            partner = perfect_policies(game)[place]
         if isinstance(partner, np.ndarray | list | tuple):
             policy = check_policy(partner, self._shape, "partner")
             self.agent = FixedAgent(policy, np.random.default_rng())
@@ -68,21 +73,21 @@ class Partner:
             if hasattr(partner, "policy"):
                 self.policy()
         else:
-            self._learner = for_role(make_learner(partner), role)
+            self._learner = for_role(make_learner(partner), move.role)
             name = partner if isinstance(partner, str) else repr(self._learner)
-            self._kind = (name, role, game)
+            self._kind = (name, place, game if isinstance(game, Game) else game.script)
             if hasattr(self._learner, "check_payoffs"):
-                self._learner.check_payoffs(game.sender_payoffs if sends else game.receiver_payoffs)
+                self._learner.check_payoffs(possible_payoffs(game.script, move))
             self._rebuild(np.random.default_rng())
         self.learns = not isinstance(self.agent, FixedAgent)
+        if hasattr(self.agent, "reveal") and self._revealed is None:
+            raise InputError("partner uses reveal(), which this game does not offer")
         # Vector envs that use processes make them daemons, and copy even a shared agent.
         if self.learns and multiprocessing.current_process().daemon:
             self._warn()
 
-    def reset(self, seed: int | None, rng: np.random.Generator, first: bool) -> None:
-        """Start anew if seeded. A partner that was never used is also given fresh numbers."""
-        if seed is None and not first:
-            return
+    def restart(self, seed: int | None, rng: np.random.Generator) -> None:
+        """Make a learner's agent anew, or give a fixed one new random numbers."""
         self._seed = seed
         if self._learner is not None:
             self._rebuild(rng.spawn(1)[0])
@@ -92,12 +97,16 @@ class Partner:
     def act(self, observation: int) -> int:
         return symbol("the partner's action", self.agent.act(observation), self._shape[1])
 
-    def learn(
-        self, observation: int, action: int, reward: float, whole_game: tuple[int, int, int]
-    ) -> None:
-        self.agent.learn(observation, action, reward)
-        if hasattr(self.agent, "reveal"):
-            self.agent.reveal(*whole_game)
+    def act_many(self, observations: Ints) -> Ints:
+        if self.learns:
+            return np.array(list(map(self.act, observations.tolist())), np.int64)
+        return self.agent.act_batch(observations)
+
+    def learn(self, observation: int, reward: float, values: list[int]) -> None:
+        """`values` is the finished game, by variable."""
+        self.agent.learn(observation, values[self._variable], reward)
+        if self._revealed and hasattr(self.agent, "reveal"):
+            self.agent.reveal(*(values[variable] for variable in self._revealed))
 
     def watch_for_copies(self) -> None:
         """Warn when envs of one kind, each with a partner of its own, are stepped in turns."""
@@ -125,4 +134,4 @@ class Partner:
 
     def _warn(self) -> None:
         self._warned = True
-        warnings.warn(COPIES_WARNING, stacklevel=4)
+        warnings.warn(COPIES_WARNING, stacklevel=5)

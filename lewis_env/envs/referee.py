@@ -1,187 +1,145 @@
-"""Referees run one game after another, for every environment that plays them one at a time."""
+"""The one place where environments play a game. It reads nothing but the game's script."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from lewis_env.checks import Floats
-from lewis_env.games import chance as play
-from lewis_env.games.pair import Game
-from lewis_env.games.wiring import Wiring
+from lewis_env.checks import Floats, Ints
+from lewis_env.envs.plan import Uniforms, Values, plan_for
+from lewis_env.envs.records import Progress
+from lewis_env.games.script import TYPE, Script
 
-SENDER, RECEIVER = "sender_0", "receiver_0"
-LARGEST_BLOCK = 1024
-
-
-class Step(NamedTuple):
-    """What one player got and chose in a game. `action` is None while it is its turn."""
-
-    agent: str
-    observation: int
-    action: int | None
-
-
-class Record(NamedTuple):
-    """A game as it truly went. `responses` are those made, after errors."""
-
-    type: int
-    steps: tuple[Step, ...]
-    responses: tuple[int, ...]
+FIRST_BLOCK, LARGEST_BLOCK = 8, 1024
 
 
 class Referee:
-    """`deal()` starts a game. `move(action)` plays for `turn`, and pays once the game is over."""
+    """Plays one game after another, or a batch at once.
+
+    `deal()` starts a game, and `move(action)` plays for the agent whose `turn` it is. A game takes
+    one row of `script.numbers_per_game` uniform numbers, of which the last draws the meeting.
+
+    A batch is the list of its variables so far, with an array for each: `deal_many` starts it and
+    `move_many` lengthens it. It has one meeting, and takes a column of numbers for each step.
+    """
 
     turn: str
     observation: int
     actions: int
-    type: int
-    move: Callable[[int], dict[str, float] | None]
 
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._rng: np.random.Generator | None = None
-        self._ahead: list[list[int]] = []
-        self._block = 8
+    def __init__(self, script: Script) -> None:
+        self.script = script
+        self._plan = plan_for(script)
+        self.agents = self._plan.agents  # [move][member]
+        self.players = self._meeting(script.meetings[0].tolist())  # of this game, for each move
+        self.last_values: list[int] = []  # the last finished game, by variable
+        self._last_players = self.players
+        self._values: list[int] = []
+        self._move = 0
+        self._several_meetings = len(script.meetings) > 1
+        self.use(None)
 
-    def use(self, rng: np.random.Generator) -> None:
-        self._rng, self._ahead, self._block = rng, [], 8
+    def use(self, rng: np.random.Generator | None) -> None:
+        """Draw from `rng` from the next game on. With None, the system seeds a generator."""
+        self._rng, self._seeded = rng, rng is not None
+        self._ahead: list[list[Any]] = []
+        self._block = FIRST_BLOCK
+
+    @property
+    def rng(self) -> np.random.Generator:
+        if self._rng is None:
+            self._rng = np.random.default_rng()
+        return self._rng
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Vector wrappers copy an env, and unseeded copies must not all deal the same games."""
+        return vars(self) if self._seeded else vars(self) | {"_rng": None, "_ahead": []}
 
     def deal(self) -> None:
-        raise NotImplementedError
+        self._values = values = (self._ahead or self._draw_ahead()).pop()
+        if self._several_meetings:
+            self.players = self._meeting(values.pop())
+        first = self._plan.turns[0]
+        self._move, self.turn, self.actions = 0, self.players[0], first.actions
+        self.observation = first.observe(values)
 
-    def cast(self) -> list[str]:
-        """The agents who play the current game, in order."""
-        raise NotImplementedError
+    def move(self, action: int) -> dict[str, float] | None:
+        """Returns each player's payoff, in the order of the moves, if this ends the game."""
+        plan, values, players = self._plan, self._values, self.players
+        turn = plan.turns[self._move]
+        values[turn.variable] = action
+        if turn.then:
+            for settle in turn.then:
+                settle(values)
+        self._move = following = self._move + 1
+        if following < len(players):
+            turn = plan.turns[following]
+            self.turn, self.actions = players[following], turn.actions
+            self.observation = turn.observe(values)
+            return None
+        self.last_values, self._last_players = values, players
+        return plan.pay(values, players)
 
-    def record(self, finished: bool = False) -> Record | None:
+    def last_success(self) -> float:
+        """What `script.success` came to in the last finished game."""
+        return self._plan.success(self.last_values)
+
+    def progress(self, finished: bool = False) -> Progress:
         """The current game so far, or the last finished one."""
-        raise NotImplementedError
+        if finished or self._move == len(self.players):
+            return Progress(self.last_values, self._last_players)
+        return Progress(self._values[: self._plan.turns[self._move].variable], self.players)
 
-    def _luck_from(self, uniforms: Floats) -> list[np.ndarray]:
-        raise NotImplementedError
+    def deal_many(self, count: int) -> Values:
+        return self._up_to_a_move([], count)
 
-    def _draw_ahead(self) -> list[list[int]]:
+    def move_many(self, batch: Values, actions: Ints) -> Values:
+        return self._up_to_a_move([*batch, actions], len(actions))
+
+    def observe_many(self, batch: Values, move: int) -> Ints:
+        return self._plan.turns[move].observe(batch)
+
+    def pay_many(self, batch: Values, move: int) -> Floats:
+        return self._plan.turns[move].pay_many(batch)
+
+    def one_by_one(self, batch: Values, move: int) -> Iterator[int]:
+        """Take up each game of a batch at its `move`, and yield the observation for it."""
+        count, observe = len(batch[TYPE]), self._plan.turns[move].observe
+        for values in self._rows(batch, lambda _: self.rng.random(count)):
+            self._values, self._move = values, move
+            yield observe(values)
+
+    def _up_to_a_move(self, batch: Values, count: int) -> Values:
+        while step := self._plan.nature.get(len(batch)):
+            batch.append(step.many(batch, lambda _: self.rng.random(count)))
+        return batch
+
+    def _draw_ahead(self) -> list[list[Any]]:
         """Draw for many games at once: one NumPy call costs more than a whole game."""
-        # Made this late, so that copies of an env that was never reset draw differently.
-        self._rng = self._rng or np.random.default_rng()
-        uniforms = self._rng.random((self._block, self._width))
+        numbers = self.rng.random((self._block, self.script.numbers_per_game)).T
         self._block = min(4 * self._block, LARGEST_BLOCK)
-        self._ahead = np.array(self._luck_from(uniforms.T)).T[::-1].tolist()
-        return self._ahead
+        self._ahead = games = self._rows([], numbers.__getitem__)
+        if self._several_meetings:
+            meetings = self.script.meetings
+            drawn = meetings[(numbers[-1] * len(meetings)).astype(np.int64)]
+            for values, members in zip(games, drawn.tolist(), strict=True):
+                values.append(members)
+        games.reverse()
+        return games
 
+    def _rows(self, batch: Values, uniforms: Uniforms) -> list[list[Any]]:
+        """A list for each game, with the values that can be known and the luck of the others."""
+        plan, columns = self._plan, batch[:]
+        for variable in range(len(batch), len(plan.waits_for)):
+            step = plan.nature.get(variable)
+            if step is None:
+                columns.append(columns[TYPE])  # holds the place of an action
+            elif plan.waits_for[variable] < len(batch):
+                columns.append(step.many(columns, uniforms))
+            else:
+                columns.append(step.luck(columns, uniforms))
+        whole = all(column.dtype == np.int64 for column in columns)
+        return np.array(columns, np.int64 if whole else object).T.tolist()
 
-class PairReferee(Referee):
-    def __init__(self, game: Game) -> None:
-        super().__init__(play.DRAWS)
-        self.game = game
-        self._last: tuple[int, ...] = ()
-
-    def deal(self) -> None:
-        luck = (self._ahead or self._draw_ahead()).pop()
-        self.type, self._seen, self._signal_shift, self._response_shift = luck
-        self.turn, self.observation, self.actions = SENDER, self._seen, self.game.signals
-        self._over = False
-
-    def move(self, action: int) -> dict[str, float] | None:
-        game = self.game
-        if self.turn == SENDER:
-            shift, self._signal = self._signal_shift, action
-            self.observation = play.shifted(action, shift, game.signals) if shift else action
-            self.turn, self.actions = RECEIVER, game.responses
-            return None
-        shift, true_type, self._over = self._response_shift, self.type, True
-        made = play.shifted(action, shift, game.responses) if shift else action
-        self._last = (true_type, self._seen, self._signal, self.observation, action, made)
-        return {
-            SENDER: game.sender_payoffs.item(true_type, made),
-            RECEIVER: game.receiver_payoffs.item(true_type, made),
-        }
-
-    def cast(self) -> list[str]:
-        return [SENDER, RECEIVER]
-
-    def record(self, finished: bool = False) -> Record | None:
-        if finished or self._over:
-            if not self._last:
-                return None
-            true_type, seen, signal, heard, response, made = self._last
-            steps = Step(SENDER, seen, signal), Step(RECEIVER, heard, response)
-            return Record(true_type, steps, (made,))
-        done = () if self.turn == SENDER else (Step(SENDER, self._seen, self._signal),)
-        return Record(self.type, (*done, Step(self.turn, self.observation, None)), ())
-
-    def _luck_from(self, uniforms: Floats) -> list[np.ndarray]:
-        chance = self.game.chance
-        types = play.draw(chance.types, uniforms[0])
-        return [
-            types,
-            play.transmit(chance.type_link, types, uniforms[1]),
-            play.error_shift(chance.signal_link, uniforms[2]),
-            play.error_shift(chance.response_link, uniforms[3]),
-        ]
-
-
-class WiringReferee(Referee):
-    """A game uses one number for the type, one for each link, and one for the cast if it varies."""
-
-    def __init__(self, wiring: Wiring) -> None:
-        self.wiring = wiring
-        self._links = wiring.links()
-        self._tables = {seat: wiring.payoff_tables(seat) for seat in wiring.receivers}
-        self._last: Record | None = None
-        super().__init__(wiring.draws)
-
-    def deal(self) -> None:
-        self.type, cast, *shifts = (self._ahead or self._draw_ahead()).pop()
-        self._shifts = shifts[::-1]
-        members = enumerate(self.wiring.casts[cast].tolist())
-        self._cast = [self.wiring.agent_name(seat, member) for seat, member in members]
-        self._steps: list[tuple[int, int]] = []
-        self._responses: list[int] = []
-        self._call_next()
-
-    def move(self, action: int) -> dict[str, float] | None:
-        seats = self.wiring.seats
-        if len(self._steps) in self._tables:
-            self._responses.append(play.shifted(action, self._shifts.pop(), self.actions))
-        self._steps.append((self.observation, action))
-        if len(self._steps) < len(seats):
-            self._call_next()
-            return None
-        self._last = self.record()
-        others = own = 1.0
-        for tables, made in zip(self._tables.values(), self._responses, strict=True):
-            others *= tables[0].item(self.type, made)
-            own *= tables[1].item(self.type, made)
-        return {name: own if i in self._tables else others for i, name in enumerate(self._cast)}
-
-    def cast(self) -> list[str]:
-        return list(self._cast)
-
-    def record(self, finished: bool = False) -> Record | None:
-        if finished:
-            return self._last
-        moves = [*self._steps, (self.observation, None)]
-        steps = tuple(Step(name, *move) for name, move in zip(self._cast, moves, strict=False))
-        return Record(self.type, steps, tuple(self._responses))
-
-    def _call_next(self) -> None:
-        seat = self.wiring.seats[len(self._steps)]
-        sources = [self._steps[speaker][1] for speaker in seat.hears]
-        observation = 0
-        for source, passage in zip(
-            sources or [seat.feature.item(self.type)], seat.inputs, strict=True
-        ):
-            arrived = play.shifted(source, self._shifts.pop(), passage.symbols)
-            observation = observation * passage.symbols + arrived
-        self.turn = self._cast[len(self._steps)]
-        self.observation, self.actions = observation, seat.actions
-
-    def _luck_from(self, uniforms: Floats) -> list[np.ndarray]:
-        return [
-            play.draw(self.wiring.game.chance.types, uniforms[0]),
-            (uniforms[-1] * len(self.wiring.casts)).astype(np.int64),
-            *map(play.error_shift, self._links, uniforms[1:]),
-        ]
+    def _meeting(self, members: list[int]) -> list[str]:
+        return list(map(list.__getitem__, self.agents, members))

@@ -8,58 +8,59 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from lewis_env.checks import Floats, Ints, one_of, refusal, whole_number
-from lewis_env.envs.batch import MAX_COPIES, BatchedGame, checked_actions
-from lewis_env.envs.encoding import Encoding, OrderError, checked_rounds, own_stream
-from lewis_env.envs.partners import Partner
-from lewis_env.games.building import two_player_game
-from lewis_env.games.pair import Game
+from lewis_env.envs.batch import MAX_COPIES, checked_actions
+from lewis_env.envs.options import MAX_ROUNDS, GameOption, fixed
+from lewis_env.envs.order import NOT_RESET, OrderError
+from lewis_env.envs.plan import Values
+from lewis_env.envs.roles import RECEIVER, SENDER, Role
 
 EVERY = slice(None)
+Copies = slice | np.ndarray  # `EVERY`, or a mask
 
 
-class RoleVectorEnv(VectorEnv[Any, Any, Any]):
+@fixed("num_envs", "autoreset_mode", "max_episode_steps")
+class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
     """`num_envs` copies of a view, with independent draws and one partner for all.
 
-    The arguments are those of the view, without `render_mode`, and Gymnasium's `autoreset_mode`.
+    The arguments are those of the view, without `render_mode`, and Gymnasium's `autoreset_mode`
+    and `max_episode_steps`.
     """
 
-    sends: bool
+    autoreset_mode: AutoresetMode
 
     def __init__(
         self,
         num_envs: int = 1,
-        game: Game | None = None,
+        game: GameOption = None,
         *,
         partner: Any = None,
         rounds: int = 1,
         one_hot: bool = False,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
         render_mode: None = None,
         **keywords: Any,
     ) -> None:
         if render_mode is not None:
             raise refusal("render_mode", 'None; render with vectorization_mode="sync"', render_mode)
-        self.game = game = two_player_game(game, keywords)
-        self.num_envs = count = whole_number("num_envs", num_envs, 1, MAX_COPIES)
-        self.rounds = checked_rounds(rounds)
+        self._num_envs = count = whole_number("num_envs", num_envs, 1, MAX_COPIES)
         if not isinstance(autoreset_mode, AutoresetMode):
             modes = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name)}
             autoreset_mode = modes[one_of("autoreset_mode", autoreset_mode, modes)]
-        self.autoreset_mode = autoreset_mode
+        self._autoreset_mode, self._max_episode_steps = autoreset_mode, max_episode_steps
+        limit = MAX_ROUNDS
+        if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
+            limit = whole_number("max_episode_steps", max_episode_steps, 1, MAX_ROUNDS)
+        super().__init__(game, partner, rounds, one_hot, keywords)
+        self._length = min(self._rounds, limit)
+        self._truncates = self._rounds > 1 or limit == 1
         self.metadata = {"autoreset_mode": autoreset_mode, "render_modes": []}
-        self._encoding = Encoding(game.types if self.sends else game.signals, one_hot)
-        self._actions = game.signals if self.sends else game.responses
         self.single_observation_space = self._encoding.space()
         self.single_action_space = spaces.Discrete(self._actions)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
-        self._partner = Partner(partner, game, "receiver" if self.sends else "sender")
-        self._batch = BatchedGame(game, count)
-        self._types, self._seen, self._sent, self._heard = np.zeros((4, count), np.int64)
-        self._observed = self._seen if self.sends else self._heard
+        self._batch: Values = []  # every copy's game, up to the caller's move
         self._games_left = np.zeros(count, np.int64)
-        self._started = False
-        self._source: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -68,103 +69,99 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
         if mask is not None:
             if not self._started:
                 raise OrderError("the first reset() must reset every copy")
-            if np.shape(mask) != (self.num_envs,) or np.asarray(mask).dtype != bool:
-                raise refusal("reset_mask", f"{self.num_envs} booleans", mask)
+            if np.shape(mask) != (self._num_envs,) or np.asarray(mask).dtype != bool:
+                raise refusal("reset_mask", f"{self._num_envs} booleans", mask)
         super().reset(seed=seed)
-        if self._source is not self.np_random:
-            self._source = self.np_random
-            self._batch.rng = own_stream(self._source)
-        if mask is None:
-            self._partner.reset(seed, self.np_random, first=not self._started)
-        self._started = True
-        self._restart(EVERY if mask is None else np.asarray(mask))
-        return self._encoding.many(self._observed), {}
+        self._follow_generator(seed, with_partner=mask is None)
+        which = np.ones(self._num_envs, bool) if mask is None else np.asarray(mask)
+        self._restart(*self._select(which))
+        return self._observations(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._started:
-            raise OrderError("call reset() first")
-        actions = checked_actions("actions", actions, self.num_envs, self._actions)
+            raise OrderError(NOT_RESET)
+        copies, mode = self._num_envs, self._autoreset_mode
+        actions = checked_actions("actions", actions, copies, self._actions)
         playing = self._games_left > 0
-        count = int(np.count_nonzero(playing))
-        if count < self.num_envs and self.autoreset_mode is AutoresetMode.DISABLED:
+        which, count = self._select(playing)
+        if count < copies and mode is AutoresetMode.DISABLED:
             raise OrderError('an episode is over: call reset(options={"reset_mask": …})')
-        rewards = np.zeros(self.num_envs)
+        rewards = np.zeros(copies)
         if count:
-            which = self._selection(playing, count)
-            rewards[which] = self._play(which, actions[which])
+            batch = self._batch if which is EVERY else [values[which] for values in self._batch]
+            rewards[which] = self._play(batch, actions[which])
             self._games_left[which] -= 1
         over = playing & (self._games_left == 0)
-        if self.rounds > 1:
-            self._deal(self._selection(self._games_left > 0))
+        if self._length > 1:
+            self._deal(*self._select(self._games_left > 0))
         infos: dict[str, Any] = {}
-        if count < self.num_envs:
-            self._restart(self._selection(~playing, self.num_envs - count))
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and (
-            ended := int(np.count_nonzero(over))
-        ):
-            infos = self._final_infos(over, ended)
-            self._restart(self._selection(over, ended))
-        never = np.zeros(self.num_envs, bool)
-        terminated, truncated = (over, never) if self.rounds == 1 else (never, over)
-        return self._encoding.many(self._observed), rewards, terminated, truncated, infos
-
-    def partner_policy(self) -> Floats:
-        return self._partner.policy()
+        if count < copies:
+            self._restart(~playing if count else EVERY, copies - count)
+        if mode is AutoresetMode.SAME_STEP:
+            which, ended = self._select(over)
+            if ended:
+                infos = self._final_infos(over, ended)
+                self._restart(which, ended)
+        terminated = over if self._rounds == 1 else np.zeros(copies, bool)
+        truncated = over.copy() if self._truncates else np.zeros(copies, bool)
+        return self._observations(), rewards, terminated, truncated, infos
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._partner.close()
+        self._other.close()
 
-    def _selection(self, mask: np.ndarray, count: int | None = None) -> Any:
+    def _select(self, mask: np.ndarray) -> tuple[Copies, int]:
         """Copies nearly always move together, and a slice is much faster than a mask."""
-        count = int(np.count_nonzero(mask)) if count is None else count
-        return EVERY if count == self.num_envs else mask
+        count = int(np.count_nonzero(mask))
+        return EVERY if count == self._num_envs else mask, count
 
-    def _restart(self, which: Any) -> None:
-        self._games_left[which] = self.rounds
-        self._deal(which)
+    def _observations(self) -> np.ndarray:
+        return self._encoding.many(self._referee.observe_many(self._batch, self.move))
 
-    def _deal(self, which: Any) -> None:
-        batch, chance = self._batch, self.game.chance
-        self._types[which] = types = batch.draw_types(len(self._types[which]))
-        self._seen[which] = seen = batch.transmit(chance.type_link, types)
-        if not self.sends:
-            self._sent[which] = sent = self._partner_actions(seen)
-            self._heard[which] = batch.transmit(chance.signal_link, sent)
+    def _restart(self, which: Copies, count: int) -> None:
+        self._games_left[which] = self._length
+        self._deal(which, count)
 
-    def _play(self, which: Any, actions: Ints) -> Floats:
-        game, batch, partner = self.game, self._batch, self._partner
-        types = self._types[which]
-        if self.sends:
-            heard = batch.transmit(game.chance.signal_link, actions)
+    def _deal(self, which: Copies, count: int) -> None:
+        if not count:
+            return
+        referee = self._referee
+        batch = referee.deal_many(count)
+        if self.move == RECEIVER:
+            signals = self._other.act_many(referee.observe_many(batch, SENDER))
+            batch = referee.move_many(batch, signals)
+        if which is EVERY:
+            self._batch = batch
+        else:
+            for values, dealt in zip(self._batch, batch, strict=True):
+                values[which] = dealt
+
+    def _play(self, batch: Values, actions: Ints) -> Floats:
+        referee, partner = self._referee, self._other
+        batch = referee.move_many(batch, actions)
+        if self.move == SENDER:
             if partner.learns:
-                return np.array(list(map(self._answer, types, actions, heard)))
-            actions = partner.agent.act_batch(heard)
-        made = batch.transmit(game.chance.response_link, actions)
-        if partner.learns:
-            games = np.array([types, self._seen[which], self._sent[which], made]).T.tolist()
-            for true_type, seen, sent, response in games:
-                payoff = game.sender_payoffs.item(true_type, response)
-                partner.learn(seen, sent, payoff, (true_type, sent, response))
-        payoffs = game.sender_payoffs if self.sends else game.receiver_payoffs
-        return payoffs.take(types * game.responses + made)
+                return np.array(list(map(self._answer, referee.one_by_one(batch, RECEIVER))))
+            responses = partner.act_many(referee.observe_many(batch, RECEIVER))
+            batch = referee.move_many(batch, responses)
+        elif partner.learns:
+            seen, paid = referee.observe_many(batch, SENDER), referee.pay_many(batch, SENDER)
+            games = zip(seen.tolist(), paid.tolist(), np.array(batch).T.tolist(), strict=True)
+            for observation, payoff, values in games:
+                partner.learn(observation, payoff, values)
+        return referee.pay_many(batch, self.move)
 
-    def _answer(self, true_type: int, sent: int, heard: int) -> float:
+    def _answer(self, heard: int) -> float:
         """One game of a learning receiver, which learns before it hears the next signal."""
-        game, response = self.game, self._partner.act(int(heard))
-        made = self._batch.transmit(game.chance.response_link, np.array([response])).item()
-        payoff = game.receiver_payoffs.item(true_type, made)
-        self._partner.learn(int(heard), response, payoff, (int(true_type), int(sent), made))
-        return game.sender_payoffs.item(true_type, made)
-
-    def _partner_actions(self, observations: Ints) -> Ints:
-        if self._partner.learns:
-            return np.array(list(map(self._partner.act, observations.tolist())), np.int64)
-        return self._partner.agent.act_batch(observations)
+        referee, partner = self._referee, self._other
+        paid = referee.move(partner.act(heard))
+        assert paid is not None
+        partner.learn(heard, paid[partner.name], referee.last_values)
+        return paid[referee.players[SENDER]]
 
     def _final_infos(self, over: np.ndarray, ended: int) -> dict[str, Any]:
-        last = self._encoding.many(self._observed)
+        last = self._observations()
         final = np.fromiter(last, object) if self._encoding.one_hot else last.astype(object)
-        if ended < self.num_envs:
+        if ended < self._num_envs:
             final[~over] = None
         return {
             "final_obs": final,
@@ -175,8 +172,8 @@ class RoleVectorEnv(VectorEnv[Any, Any, Any]):
 
 
 class SenderVectorEnv(RoleVectorEnv):
-    sends = True
+    move = SENDER
 
 
 class ReceiverVectorEnv(RoleVectorEnv):
-    sends = False
+    move = RECEIVER

@@ -5,23 +5,14 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
-from lewis_env.checks import Floats, symbol
+from lewis_env.checks import symbol
 from lewis_env.envs import rendering
-from lewis_env.envs.encoding import (
-    RENDER_MODES,
-    Encoding,
-    OrderError,
-    checked_render_mode,
-    checked_rounds,
-    own_stream,
-)
-from lewis_env.envs.partners import Partner
-from lewis_env.envs.referee import RECEIVER, SENDER, PairReferee
-from lewis_env.games.building import as_wiring, two_player_game
-from lewis_env.games.pair import Game
+from lewis_env.envs.options import RENDER_MODES, GameOption, checked_render_mode
+from lewis_env.envs.order import NO_EPISODE, NOT_RESET, OrderError
+from lewis_env.envs.roles import RECEIVER, SENDER, Role
 
 
-class RoleEnv(gymnasium.Env[Any, Any]):
+class RoleEnv(Role, gymnasium.Env[Any, Any]):
     """One step is one game. The spaces hold the real symbols only.
 
     The observation that ends an episode repeats the last one: no further game is dealt.
@@ -36,11 +27,10 @@ class RoleEnv(gymnasium.Env[Any, Any]):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
-    sends: bool
 
     def __init__(
         self,
-        game: Game | None = None,
+        game: GameOption = None,
         *,
         partner: Any = None,
         rounds: int = 1,
@@ -48,89 +38,74 @@ class RoleEnv(gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.game = game = two_player_game(game, keywords)
-        self.rounds = checked_rounds(rounds)
         self.render_mode = checked_render_mode(render_mode)
-        self._encoding = Encoding(game.types if self.sends else game.signals, one_hot)
-        self._actions = game.signals if self.sends else game.responses
+        super().__init__(game, partner, rounds, one_hot, keywords)
         self.observation_space = self._encoding.space()
         self.action_space = spaces.Discrete(self._actions)
-        self._partner = Partner(partner, game, "receiver" if self.sends else "sender")
-        self._referee = PairReferee(game)
         self._games_left = 0
-        self._started = False
-        self._source: Any = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        if self._source is not self.np_random:
-            self._source = self.np_random
-            self._referee.use(own_stream(self._source))
-        self._partner.reset(seed, self.np_random, first=not self._started)
+        if seed is not None or self._source is None or self._source is not self._np_random:
+            super().reset(seed=seed)
+            self._follow_generator(seed)
         # A learning sender that has acted is owed its reward, so its game stays on the table.
-        if not (self._games_left and seed is None and self._partner.learns and not self.sends):
+        owed = self._games_left and seed is None and self._other.learns and self.move == RECEIVER
+        if not owed:
             self._deal()
-        self._games_left, self._started = self.rounds, True
+        self._games_left = self._rounds
         if self.render_mode == "human":
             self.render()
         return self._encoding.one(self._observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._games_left:
-            raise OrderError("no episode is under way: call reset()")
-        referee, partner = self._referee, self._partner
+            raise OrderError(NO_EPISODE)
+        referee, partner = self._referee, self._other
         paid = referee.move(symbol("action", action, self._actions))
-        paid = paid or referee.move(partner.act(referee.observation))
+        if paid is None:
+            self._partner_saw = referee.observation
+            paid = referee.move(partner.act(referee.observation))
         assert paid is not None
         if partner.learns:
-            self._teach_partner(paid)
+            partner.learn(self._partner_saw, paid[partner.name], referee.last_values)
+            partner.watch_for_copies()
+        self._games_left -= 1
         if self.render_mode == "human":
             self.render()
-        self._games_left -= 1
         over = not self._games_left
         if not over:
             self._deal()
-        reward = paid[SENDER if self.sends else RECEIVER]
-        single = self.rounds == 1
+        reward, single = paid[referee.players[self.move]], self._rounds == 1
         return self._encoding.one(self._observation), reward, single, over and not single, {}
 
-    def partner_policy(self) -> Floats:
-        """The partner's policy now. As `partner=` it makes another env speak the same code."""
-        return self._partner.policy()
-
     def render(self) -> Any:
-        record = self._referee.record() if self._started else None
-        if record is None:
-            raise OrderError("call reset() first")
-        return rendering.render(self.render_mode, as_wiring(self.game), record)
+        """The game that the last step played, though the next one may be dealt."""
+        if not self._started:
+            raise OrderError(NOT_RESET)
+        progress = self._referee.progress(finished=self._games_left < self._rounds)
+        return rendering.render(self.render_mode, self._referee.script, progress)
 
     def close(self) -> None:
-        self._partner.close()
+        self._other.close()
 
     def _deal(self) -> None:
         referee = self._referee
         referee.deal()
-        if not self.sends:
-            referee.move(self._partner.act(referee.observation))
+        if self.move == RECEIVER:
+            self._partner_saw = referee.observation
+            referee.move(self._other.act(referee.observation))
         self._observation = referee.observation
-
-    def _teach_partner(self, paid: dict[str, float]) -> None:
-        record: Any = self._referee.record()
-        name, observation, action = record.steps[self.sends]
-        whole_game = record.type, record.steps[0].action, record.responses[0]
-        self._partner.learn(observation, action, paid[name], whole_game)
-        self._partner.watch_for_copies()
 
 
 class SenderEnv(RoleEnv):
     """Observe a type, choose a signal."""
 
-    sends = True
+    move = SENDER
 
 
 class ReceiverEnv(RoleEnv):
     """Observe a signal, choose a response."""
 
-    sends = False
+    move = RECEIVER

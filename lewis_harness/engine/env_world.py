@@ -13,7 +13,7 @@ from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.rule import ALL
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.envs.aec import SignalingEnv
-from lewis_env.envs.encoding import MAX_ROUNDS
+from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.games.building import AnyGame, as_wiring
 from lewis_env.games.pair import Game
 from lewis_harness.engine.conduct import (

@@ -23,7 +23,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from lewis_agents.runtime.rule import ALL, NOTHING
 from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
-from lewis_env.envs.encoding import OrderError
+from lewis_env.envs.order import OrderError
 
 ENDLESS = 2**40  # the length of the learn() call; the caller decides when a run ends
 
