@@ -3,13 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lewis_harness.experiments import compare, simulate
+from lewis_harness.experiments import compare, simulate, sweep
 from lewis_harness.jobs.options import Options
 from lewis_harness.results.runs import Results
 from lewis_harness.results.study import RunError, Study
 
 if TYPE_CHECKING:
-    from lewis_harness.jobs.sweeps import sweep
     from lewis_harness.reporting import report
     from lewis_harness.results.replays import replay
     from lewis_harness.results.store import load
@@ -30,7 +29,6 @@ _HEAVY = {
     "load": "results.store",
     "replay": "results.replays",
     "report": "reporting",
-    "sweep": "jobs.sweeps",
 }
 
 

@@ -1,43 +1,58 @@
-"""`simulate` and `compare`, and the one path that every job takes."""
+"""`simulate`, `compare` and `sweep`, and the one path that every job takes."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lewis_agents import SB3, Rule
 from lewis_agents.neural import sb3
-from lewis_env.checks import refusal
-from lewis_env.games.building import AnyGame
-from lewis_harness.jobs.learners import Lineup, lineup
-from lewis_harness.jobs.options import Options
+from lewis_env.checks import flag, refusal
+from lewis_env.games.script import Scripted
+from lewis_harness.jobs.learners import lineup, told_apart
 from lewis_harness.jobs.progress import progress_bar
-from lewis_harness.jobs.scheduling import Task, checked_workers, rehearse, run_tasks
+from lewis_harness.jobs.requests import Request, settings_for, single_setting
+from lewis_harness.jobs.scheduling import Schedule, Task, checked_workers
 from lewis_harness.jobs.setting import Setting
-from lewis_harness.results.chunks import Chunk, Failure
+from lewis_harness.results.chunks import Chunk, Failure, play_chunk, rehearse
 from lewis_harness.results.runs import Results
 from lewis_harness.results.study import Problem, RunError, Study
 
-DEFAULT_RUNS = 100
-COMPARE_HOLD = 1000
+if TYPE_CHECKING:
+    from lewis_harness.results.store import Store
+
 PAPER_RULES = (
     *("win-stay-lose-inaction", "roth-erev", "roth-erev-robust"),
     *("q-learning", "softmax-q-learning", "learning-automaton"),
 )
 SB3_LEARNERS = ("ppo", "a2c", "dqn", "ppo-tuned", "a2c-tuned", "dqn-tuned")
 Folder = str | Path | None
+OnResults = Callable[[Results], None] | None
+
+
+class Size(NamedTuple):
+    """What a dry run finds. `runs_left` leaves out those that the folder already holds."""
+
+    settings: int
+    runs: int
+    runs_left: int
+    max_games: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.settings:,} settings and {self.runs:,} runs, of which {self.runs_left:,} are "
+            f"left to play: at most {self.runs_left * self.max_games:,} games"
+        )
 
 
 def simulate(
-    game: AnyGame,
+    game: Scripted,
     agent: Any = None,
     *,
     sender: Any = None,
     receiver: Any = None,
     relay: Any = None,
-    runs: int = DEFAULT_RUNS,
+    runs: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     out: Folder = None,
@@ -47,28 +62,30 @@ def simulate(
     """Play independent runs of one setting.
 
     Args:
-        game: A `Game`, `Wiring` or `Population`.
-        agent: The learner, or its spec, for every role that is not given its own.
-        runs: The first k runs are the same for any number of runs, and of workers.
-        workers: Threads for table rules, processes for other agents; all cores by default.
+        game: A `Game`, `Wiring` or `Population`, or any game with a `script` and `keywords()`.
+        agent: The learner, or its spec, for every role that is not given its own. A game's own
+            roles are keywords too, as `sender` is.
+        runs: 100 by default. The first k runs are the same for any number of runs and of workers.
+        workers: The most threads for table rules, or processes for other agents; by default as
+            many as there are cores to use.
         scheduler: The address of a Dask scheduler that does the work instead.
-        out: A folder that results go to as they finish, and from which a job goes on.
+        out: A folder that results go to as they finish, and from which a job goes on. Options
+            that are left out, and `runs`, take its values.
         progress: Show a bar, if standard error is a terminal.
-        options: `max_games`, `seed`, `criterion`, `threshold`, `hold`, `window`, `relabel`,
-            `engine` and `checkpoints`; see `Options`.
+        options: See `Options`. `hold` is 1,000 by default unless all learners are table rules.
     """
-    players = lineup(agent, sender=sender, receiver=receiver, relay=relay)
-    setting = Setting(game, players, options_for(out, options), runs)
+    keywords = {"sender": sender, "receiver": receiver, "relay": relay, **options}
+    setting = single_setting(game, agent, runs, keywords, manifest_of(out))
     try:
         return run_settings([setting], workers, scheduler, out, progress)[0]
     except RunError as wrapper:
-        error: Any = wrapper.__cause__
+        error = wrapper.__cause__ or wrapper
         error.add_note(str(wrapper))
     raise error
 
 
 def compare(
-    game: AnyGame,
+    game: Scripted,
     agents: Iterable[Any] | Mapping[str, Any] | None = None,
     *,
     runs: int | None = None,
@@ -76,43 +93,76 @@ def compare(
     scheduler: str | None = None,
     out: Folder = None,
     progress: bool = True,
+    on_results: OnResults = None,
     **options: Any,
 ) -> Study:
     """Play several learners on one game, each in all roles; a `Pair` mixes two.
 
     `agents` may map names to learners. By default they are the paper's rules and, if it is
     installed, Stable-Baselines3's PPO, A2C and DQN, stock and tuned. Unless `runs` is given,
-    slower learners get fewer. `hold` is 1,000 by default. The rest is as in `simulate`.
+    slower learners get fewer. `hold` is 1,000 by default. `on_results` is called with each
+    learner's `Results` as soon as they are complete. The rest is as in `simulate`.
 
     If a learner raises, the others finish, and then a `RunError` carries their results.
     """
     notes = []
-    if agents is None:
-        agents = PAPER_RULES + SB3_LEARNERS * sb3.installed()
-        notes = [] if sb3.installed() else [f"PPO, A2C and DQN were left out. {sb3.MISSING}."]
+    if agents is None and sb3.installed():
+        agents = PAPER_RULES + SB3_LEARNERS
+    elif agents is None:
+        agents, notes = PAPER_RULES, [f"PPO, A2C and DQN were left out. {sb3.MISSING}."]
     if isinstance(agents, str) or not isinstance(agents, Iterable):
         raise refusal("agents", "a list of learners", agents)
+    if not (on_results is None or callable(on_results)):
+        raise refusal("on_results", "a function that takes a Results", on_results)
     named = agents.items() if isinstance(agents, Mapping) else [(None, each) for each in agents]
     lineups = [lineup(each, None if name is None else str(name)) for name, each in named]
     if not lineups:
         raise refusal("agents", "at least one learner", [])
-    shared = options_for(out, {"hold": COMPARE_HOLD} | options)
-    settings = [
-        Setting(game, each, shared, _usual_runs(each) if runs is None else runs)
-        for each in _told_apart(lineups)
-    ]
-    study = run_settings(settings, workers, scheduler, out, progress)
+    requests = [Request(game, each, runs) for each in told_apart(lineups)]
+    settings = settings_for(requests, options, manifest_of(out), comparing=True)
+    study = run_settings(settings, workers, scheduler, out, progress, on_results=on_results)
     study.notes += notes
     return study
 
 
-def options_for(out: Folder, keywords: dict[str, Any]) -> Options:
-    """Without a seed, a job that goes on from a folder takes that folder's."""
-    if out is not None and keywords.get("seed") is None:
-        from lewis_harness.results.store import read_manifest
+def sweep(
+    source: str | Path | Mapping[str, Any],
+    out: Folder = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+    dry_run: bool = False,
+) -> Any:
+    """Play every game of a sweep with every learner. Returns a `Study`, or a dry run's `Size`.
 
-        keywords = keywords | {"seed": read_manifest(Path(out)).get("seed")}
-    return Options.of(keywords)
+    `source` is a TOML file, or a mapping of the same form, in which a learner may also be an
+    object. All of it is checked before any work starts. The rest is as in `simulate`.
+    """
+    from lewis_harness.jobs.sweeps import read_sweep
+
+    checked_workers(workers, scheduler)
+    settings = read_sweep(source, manifest_of(out))
+    if not flag("dry_run", dry_run):
+        return run_settings(settings, workers, scheduler, out, progress)
+    runs = left = sum(setting.runs for setting in settings)
+    if out is not None:
+        from lewis_harness.results.store import Store
+
+        left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, False)[1])
+    options = settings[0].options
+    return Size(len(settings), runs, left, options.max_games + options.hold)
+
+
+def manifest_of(out: Folder) -> dict[str, Any]:
+    """What the folder says of the job that it holds; nothing if it is new."""
+    if out is None:
+        return {}
+    if not isinstance(out, str | os.PathLike) or not str(out).strip():
+        raise refusal("out", "the path of a folder", out)
+    from lewis_harness.results.store import read_manifest
+
+    return read_manifest(Path(out))
 
 
 def run_settings(
@@ -122,11 +172,10 @@ def run_settings(
     out: Folder = None,
     progress: bool = True,
     partial_job: bool = False,
+    on_results: OnResults = None,
 ) -> Study:
     """Play settings that share their options, into memory or into the folder `out`."""
-    workers, options = checked_workers(workers), settings[0].options
-    kept: list[list[Chunk]] = [[] for _ in settings]
-    problems: dict[int, tuple[Problem, Failure]] = {}
+    workers, progress = checked_workers(workers, scheduler), flag("progress", progress)
     with ExitStack() as stack:
         store = None
         if out is None:
@@ -137,59 +186,75 @@ def run_settings(
 
             store = stack.enter_context(writing(Path(out)))
             entries, tasks = store.plan(settings, partial_job)
-        advance = stack.enter_context(progress_bar(sum(t.stop - t.start for t in tasks), progress))
-        rehearse([settings[index] for index in sorted({task.setting for task in tasks})])
+        job = _Job(settings, entries, tasks, store)
+        advance = stack.enter_context(progress_bar(sum(job.runs_left), progress))
+        if len(settings) > 1 or settings[0].engine == "compiled":  # else no work can be lost
+            rehearse(setting for setting, left in zip(settings, job.runs_left, strict=True) if left)
         if store:
-            store.begin(entries, options)
+            store.begin(entries, settings[0].options)
+
+        def announce(index: int) -> None:
+            if on_results and not job.runs_left[index]:
+                on_results(job.results(index))
 
         def deliver(index: int, chunk: Chunk) -> None:
-            entry, failure = entries[index], chunk.failure
-            advance(chunk.stop - chunk.start, entry["learner"])
-            if chunk.columns and store:
-                store.add(entry, chunk)
-            elif chunk.columns:
-                kept[index].append(chunk)
-            if failure and (index not in problems or failure.run < problems[index][1].run):
-                error = f"{type(failure.error).__name__}: {failure.error}"
-                place = entry["learner"], entry["game"], options.seed or 0, failure.run
-                problems[index] = Problem(*place, error, failure.trace), failure
-                if store:
-                    store.add_problem(entry, problems[index][0])
+            advance(chunk.stop - chunk.start, entries[index]["learner"])
+            job.add(index, chunk)
+            announce(index)
 
-        tick = store.flush_if_due if store else lambda soon=0: None
-        run_tasks(settings, tasks, deliver, tick, workers, scheduler)
-    if store:
-        study = store.study(entries, settings)
-    else:
-        done = [
-            Results(entries[index], options, kept[index], setting)
-            for index, setting in enumerate(settings)
-            if index not in problems
-        ]
-        listed = [problem for problem, _ in problems.values()]
-        study = Study([results.description for results in done], done.__getitem__, listed)
-    if problems:
-        raise RunError(study) from next(iter(problems.values()))[1].error
+        for index in range(len(settings)):
+            announce(index)
+        tick = store.flush_if_due if store else lambda soon: None
+        Schedule(settings, play_chunk, deliver, tick).run(tasks, workers, scheduler)
+    study = job.study()
+    if job.failures:
+        raise RunError(study) from next(iter(job.failures.values())).error
     return study
 
 
-def _usual_runs(players: Lineup) -> int:
-    def runs(learner: Any) -> int:
-        if isinstance(learner, SB3):
-            return 10 if learner.batch_size > 1 else 3
-        return 1000 if isinstance(learner, Rule) else 20
+class _Job:
+    """Keeps the chunks that come in, in memory or in a folder."""
 
-    return min(map(runs, players.learners.values()))
+    def __init__(
+        self,
+        settings: Sequence[Setting],
+        entries: list[dict[str, Any]],
+        tasks: Sequence[Task],
+        store: "Store | None",
+    ) -> None:
+        self.settings, self.entries, self.store = settings, entries, store
+        self.chunks: list[list[Chunk]] = [[] for _ in settings]
+        self.failures: dict[int, Failure] = {}  # each setting's first
+        self.runs_left = [0] * len(settings)
+        for task in tasks:
+            self.runs_left[task.setting] += task.stop - task.start
 
+    def add(self, index: int, chunk: Chunk) -> None:
+        self.runs_left[index] -= chunk.stop - chunk.start
+        if chunk.columns and self.store:
+            self.store.add(self.entries[index], chunk)
+        elif chunk.columns:
+            self.chunks[index].append(chunk)
+        if chunk.failure and chunk.failure.run <= self.failures.get(index, chunk.failure).run:
+            self.failures[index] = chunk.failure
+            if self.store:
+                self.store.add_problem(self.entries[index], self._problem(index))
 
-def _told_apart(lineups: list[Lineup]) -> list[Lineup]:
-    seen: Counter[str] = Counter()
-    distinct = []
-    for each in lineups:
-        label = each.label
-        while seen[label]:
-            seen[each.label] += 1
-            label = f"{each.label} ({seen[each.label]})"
-        seen[label] += 1
-        distinct.append(replace(each, label=label))
-    return distinct
+    def results(self, index: int) -> Results:
+        entry, setting = self.entries[index], self.settings[index]
+        if self.store:
+            self.store.flush()
+            return self.store.study([entry], [setting])[0]
+        return Results(entry, setting.options, self.chunks[index], setting)
+
+    def study(self) -> Study:
+        if self.store:
+            return self.store.study(self.entries, self.settings)
+        done = [self.results(index) for index, left in enumerate(self.runs_left) if not left]
+        problems = list(map(self._problem, self.failures))
+        return Study([results.description for results in done], done.__getitem__, problems)
+
+    def _problem(self, index: int) -> Problem:
+        entry, (run, error, trace) = self.entries[index], self.failures[index]
+        seed, message = self.settings[index].options.seed or 0, f"{type(error).__name__}: {error}"
+        return Problem(entry["learner"], entry["game"], seed, run, message, trace)

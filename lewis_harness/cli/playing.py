@@ -103,15 +103,13 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Play a grid of games, learners and parameters. The same command goes on after a break."""
-    from lewis_harness.jobs import sweeps
-
     if dry_run:
         with arguments.output_to_stderr():
-            size = sweeps.sweep(file, out, dry_run=True)
+            size = experiments.sweep(file, out, dry_run=True)
         return print_json(size._asdict()) if as_json else print(size)
     if out is None:
         raise InputError("out is missing: give the folder that the results go to")
-    study = _study_of(lambda: sweeps.sweep(file, out, **work))
+    study = _study_of(lambda: experiments.sweep(file, out, **work))
     if as_json or len(study) <= MAX_PRINTED_ROWS:
         _print_study(study, as_json)
     print(f"{len(study):,} settings are in {out}. Next: lewis report {out}", file=sys.stderr)

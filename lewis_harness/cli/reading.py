@@ -14,7 +14,7 @@ from lewis_harness.cli import arguments
 from lewis_harness.cli.arguments import Json, Keyword, print_json, taking
 from lewis_harness.cli.playing import Figure, Given, show
 from lewis_harness.jobs.labels import describe_game
-from lewis_harness.jobs.learners import uses_reveal
+from lewis_harness.jobs.learners import profile
 from lewis_harness.reports.tables import Table
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
@@ -138,7 +138,9 @@ def _described(name: str, entry: Any) -> dict[str, Any]:
     summary = getattr(learner, "summary", "") or (learner.__doc__ or "").strip().split("\n")[0]
     return about | {
         "parameters": {k: v if isinstance(v, plain) else repr(v) for k, v in parameters.items()},
-        "uses_reveal": any(uses_reveal(for_role(learner, role)) for role in ("sender", "receiver")),
+        "uses_reveal": any(
+            profile(for_role(learner, role)).uses_reveal for role in ("sender", "receiver")
+        ),
         "source": getattr(learner, "source", "") or package,
         "summary": summary,
     }

@@ -1,59 +1,123 @@
 """The learners of a setting: who fills each role, and what is known of them."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from lewis_agents import SB3, Pair, Rule
+from lewis_agents.neural import sb3
 from lewis_env.checks import InputError
-from lewis_env.protocol import for_role
+from lewis_env.protocol import Learner, for_role
 from lewis_env.specs import canonical_spec, make_learner, rooted
+
+ROLES = ("agent", "sender", "receiver", "relay")  # `agent` stands for all that are not given
+MISSING = "agent is missing: give one for every role, or a sender and a receiver"
+
+
+class Profile(NamedTuple):
+    """All that the harness knows of a learner. The defaults are those of a Python agent."""
+
+    name: str
+    rule: Rule | None = None  # the learner, if it is a table rule
+    built_in: bool = False  # so that it needs no trial before a job
+    uses_torch: bool = False
+    uses_reveal: bool = False
+    exploration: float = 0.0  # the share of random play below which it never goes
+    win_stay_patience: float = 0.0
+    batch_size: int = 1
+    usual_runs: int = 20  # in a comparison
+    speed: float = 30_000  # games a second, roughly; it only orders the work
+    missing: str = ""  # why it cannot play on this installation
+
+
+def profile(learner: Any) -> Profile:
+    name = name_of(learner)
+    if isinstance(learner, Rule):
+        found = Profile(name, learner, uses_reveal=learner.watches, usual_runs=1000, speed=1e7)
+        if not learner.built_in:  # with methods of its own it need not be as its parent says
+            return found
+        return found._replace(
+            built_in=True,
+            exploration=learner.least_exploration,
+            win_stay_patience=learner.win_stay_patience,
+        )
+    if isinstance(learner, SB3):
+        in_batches = learner.batch_size > 1
+        return Profile(
+            name,
+            built_in=any(learner is preset for preset in vars(sb3).values()),
+            uses_torch=True,
+            exploration=learner.least_exploration,
+            batch_size=learner.batch_size,
+            usual_runs=10 if in_batches else 3,
+            speed=5000 if in_batches else 300,
+            missing="" if sb3.installed() else sb3.MISSING,
+        )
+    return Profile(
+        name,
+        uses_reveal=hasattr(learner.func if isinstance(learner, partial) else learner, "reveal"),
+        exploration=getattr(learner, "least_exploration", 0.0),
+    )
 
 
 @dataclass(frozen=True)
 class Lineup:
-    """A learner for each role, with a name. `specs` can make them again, if all were specs."""
+    """Learners by the role that they were given for. `specs` names them, if all were specs."""
 
     label: str
-    learners: dict[str, Any]
+    given: dict[str, Any]
     specs: dict[str, str] | None
-    names_relay: bool = False
+    _filled: dict[str, tuple[Learner, Profile]] = field(default_factory=dict, repr=False)
+
+    def source(self, role: str) -> str:
+        """Which of the given learners fills `role`. Without `agent`, the sender's stands in."""
+        choices = [role, "agent"] if role == "receiver" else [role, "agent", "sender"]
+        for choice in choices:
+            if choice in self.given:
+                return choice
+        raise InputError(MISSING)
+
+    def fill(self, role: str) -> tuple[Learner, Profile]:
+        if role not in self._filled:
+            learner = for_role(self.given[self.source(role)], role)
+            self._filled[role] = learner, profile(learner)
+        return self._filled[role]
 
 
 def lineup(agent: Any = None, label: str | None = None, **by_role: Any) -> Lineup:
-    """`agent` fills the roles that are not given. A relay defaults to the sender's learner."""
-    given = {role: by_role.get(role) for role in ("sender", "relay", "receiver")}
-    given = {role: agent if each is None else each for role, each in given.items()}
-    if given["sender"] is None or given["receiver"] is None:
-        raise InputError("agent is missing: give one for both roles, or a sender and a receiver")
-    if given["relay"] is None:
-        given["relay"] = given["sender"]
-    keys = {role: each if isinstance(each, str) else id(each) for role, each in given.items()}
-    made = {key: make_learner(each) for key, each in {keys[r]: given[r] for r in given}.items()}
+    given = {role: each for role, each in {"agent": agent, **by_role}.items() if each is not None}
+    if not given:
+        raise InputError(MISSING)
+    made = {spec: make_learner(spec) for spec in given.values() if isinstance(spec, str)}
     names = {role: name_of(each) for role, each in given.items()}
-    shown = dict(names)
-    if by_role.get("relay") is None:
-        del shown["relay"]
+    all_specs = all(isinstance(each, str) for each in given.values())
     return Lineup(
-        label or " → ".join(shown.values() if len(set(shown.values())) > 1 else [shown["sender"]]),
-        {role: for_role(made[keys[role]], role) for role in given},
-        {role: rooted(names[role], Path.cwd()) for role in given}
-        if all(isinstance(each, str) for each in given.values())
-        else None,
-        by_role.get("relay") is not None,
+        label or _label(names),
+        {
+            role: made[each] if isinstance(each, str) else make_learner(each)
+            for role, each in given.items()
+        },
+        {role: rooted(name, Path.cwd()) for role, name in names.items()} if all_specs else None,
     )
 
 
-def known(learner: Any, name: str) -> float:
-    """A subclass with methods of its own need not be as its parent says."""
-    return getattr(learner, name, 0.0) if getattr(learner, "built_in", True) else 0.0
-
-
-def uses_reveal(learner: Any) -> bool:
-    if isinstance(learner, Rule):
-        return learner.watches
-    return hasattr(learner.func if isinstance(learner, partial) else learner, "reveal")
+def told_apart(lineups: Iterable[Lineup]) -> list[Lineup]:
+    """Number the labels that would stand twice."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for each in lineups:
+        label = each.label
+        while seen[label]:
+            seen[each.label] += 1
+            label = f"{each.label} ({seen[each.label]})"
+        seen[label] += 1
+        distinct.append(replace(each, label=label))
+    return distinct
 
 
 def name_of(learner: Any) -> str:
@@ -71,9 +135,27 @@ def name_of(learner: Any) -> str:
     return getattr(learner, "__name__", type(learner).__name__)
 
 
-def _with_keys(name: str, keys: dict[str, Any]) -> str:
-    shown = (
-        f"{key}={value if isinstance(value, int | float | str | list | dict) else name_of(value)}"
-        for key, value in keys.items()
-    )
-    return f"{name}({', '.join(shown)})" if keys else name
+def as_data(value: Any) -> Any:
+    """A parameter as it is shown and saved: plain data, with names in the place of objects."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(as_data, value))
+    if isinstance(value, Mapping):
+        return {str(key): as_data(each) for key, each in value.items()}
+    if isinstance(value, int | float | str | None):
+        return value
+    has_text = type(value).__str__ is not object.__str__  # a repr may hold an address
+    return str(value) if has_text and not callable(value) else name_of(value)
+
+
+def _label(names: dict[str, str]) -> str:
+    ends = [role if role in names else "agent" for role in ("sender", "receiver")]
+    roles = [ends[0], *(role for role in names if role not in ends), ends[1]]
+    shown = [names[role] for role in roles if role in names]
+    return shown[0] if len(set(shown)) == 1 else " → ".join(shown)
+
+
+def _with_keys(name: str, keys: Mapping[str, Any]) -> str:
+    shown = ", ".join(f"{key}={as_data(value)}" for key, value in keys.items())
+    return f"{name}({shown})" if keys else name

@@ -1,7 +1,7 @@
 """How runs are played and judged."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -23,6 +23,8 @@ MAX_RUNS = 100_000_000
 MAX_GAMES = 10**12
 MAX_CHECKPOINTS = 1000
 MAX_WORKERS = 1024
+MAX_SEED = 2**63 - 1
+MAX_OFFSET = 1e100
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,13 @@ class Options:
         criterion: `policy`, `greedy`, `cumulative` or `window`.
         threshold: θ; by default the paper's.
         hold: Games played after the convention, to see how much of the time it holds.
-        window: How many recent payoffs the `window` criterion averages.
+        window: How many of the last games the recent payoff is averaged over. It is recorded at
+            the end of every run, and the `window` criterion judges by it.
         relabel: Give the responses random labels in each run. Off for pretrained agents.
         engine: `auto`, `compiled` or `env`.
         checkpoints: The games after which learning curves are measured, or how many of them to
             space logarithmically. Every run is then played up to the last one.
+        payoff_offset: Added to the payoffs that learners see, and to nothing that is reported.
     """
 
     max_games: int = 100_000
@@ -51,6 +55,7 @@ class Options:
     relabel: bool = True
     engine: str = "auto"
     checkpoints: int | Sequence[int] = ()
+    payoff_offset: float = 0.0
 
     def __post_init__(self) -> None:
         cap = whole_number("max_games", self.max_games, 1, MAX_GAMES)
@@ -59,23 +64,23 @@ class Options:
         hold = whole_number("hold", self.hold, 0, MAX_GAMES // 100)
         self.__dict__.update(
             max_games=cap,
-            seed=whole_number("seed", seed, 0, 2**63 - 1),
+            seed=whole_number("seed", seed, 0, MAX_SEED),
             criterion=criterion,
             threshold=None if self.threshold is None else real_number("threshold", self.threshold),
-            hold=0 if criterion == "cumulative" else hold,  # that one is judged at the last game
+            hold=hold,
             window=whole_number("window", self.window, 1, 10_000_000),
             relabel=flag("relabel", self.relabel),
             engine=one_of("engine", self.engine, ENGINES),
             checkpoints=_checkpoints(self.checkpoints, cap),
+            payoff_offset=real_number("payoff_offset", self.payoff_offset, -MAX_OFFSET, MAX_OFFSET),
         )
-        if criterion != "window" and self.window != Options.window:
-            raise InputError('window has no effect unless the criterion is "window"')
+        if criterion == "cumulative" and hold:
+            raise InputError(
+                'hold has no effect under the criterion "cumulative", which is judged at the last '
+                "game. Leave it out"
+            )
         if criterion == "window" and self.window > cap:
             raise InputError(f"window is {self.window:,} games, more than max_games, {cap:,}")
-
-    @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
-        return cls(**known_keys("option", keywords.items(), OPTION_KEYS))
 
     def as_data(self) -> dict[str, Any]:
         return asdict(self) | {"checkpoints": np.asarray(self.checkpoints).tolist()}
@@ -84,8 +89,15 @@ class Options:
 OPTION_KEYS = tuple(field.name for field in fields(Options))
 
 
+def given_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The options under their own spelling. None is the same as leaving one out."""
+    found = known_keys("option", keywords.items(), OPTION_KEYS)
+    return {key: value for key, value in found.items() if value is not None}
+
+
 def _checkpoints(given: Any, cap: int) -> tuple[int, ...]:
-    if not isinstance(given, list | tuple | range | np.ndarray):
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if not isinstance(given, list | tuple | range):
         count = whole_number("checkpoints", given, 0, MAX_CHECKPOINTS)
         given = np.geomspace(cap, 1, count).round().clip(1, cap)
     if len(given) > MAX_CHECKPOINTS:

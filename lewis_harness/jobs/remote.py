@@ -12,28 +12,27 @@ import cloudpickle
 
 from lewis_env.checks import InputError
 from lewis_harness.jobs.identity import installed_code_digest
-from lewis_harness.jobs.scheduling import Submit
 from lewis_harness.jobs.setting import Setting
-from lewis_harness.results.chunks import Chunk, play_chunk
 
+Play = Submit = Callable[[Setting, int, int], Any]
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 @contextmanager
-def process_pool(count: int) -> Iterator[Submit]:
+def process_pool(count: int, play: Play) -> Iterator[Submit]:
     """New processes for each job: a pool that lingered would keep running edited modules."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     # Idle workers leave on their own, should this process be killed.
     pool = ProcessPoolExecutor(count, timeout=10, initializer=_ignore_interrupts, env=ONE_THREAD)
     try:
-        yield _submitter(pool, check=False)
+        yield _submitter(pool, play, check=False)
     finally:
         pool.shutdown(kill_workers=True)
 
 
 @contextmanager
-def dask_pool(address: str) -> Iterator[tuple[Submit, Callable[[], int]]]:
+def dask_pool(address: str, play: Play) -> Iterator[tuple[Submit, Callable[[], int]]]:
     """Also gives the cluster's current number of threads. Dask repeats a dead worker's chunks."""
     try:
         from distributed import Client
@@ -48,11 +47,11 @@ def dask_pool(address: str) -> Iterator[tuple[Submit, Callable[[], int]]]:
     with client:
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr)
-        submit = _submitter(client.get_executor(pure=False), check=True)
+        submit = _submitter(client.get_executor(pure=False), play, check=True)
         yield submit, lambda: max(1, sum(client.nthreads().values()))
 
 
-def _submitter(executor: Any, check: bool) -> Submit:
+def _submitter(executor: Any, play: Play, check: bool) -> Submit:
     parcels: dict[int, tuple[bytes, str | None]] = {}
 
     def submit(setting: Setting, start: int, stop: int) -> Any:
@@ -65,13 +64,13 @@ def _submitter(executor: Any, check: bool) -> Submit:
                     "Use workers=1"
                 ) from error
             parcels[id(setting)] = parcel, installed_code_digest(setting) if check else None
-        return executor.submit(_play_parcel, *parcels[id(setting)], start, stop)
+        return executor.submit(_play_parcel, play, *parcels[id(setting)], start, stop)
 
     return submit
 
 
-def _play_parcel(parcel: bytes, digest: str | None, start: int, stop: int) -> Chunk:
-    chunk = play_chunk(_open_parcel(parcel, digest), start, stop)
+def _play_parcel(play: Play, parcel: bytes, digest: str | None, start: int, stop: int) -> Any:
+    chunk = play(_open_parcel(parcel, digest), start, stop)
     if chunk.failure:
         # A user's exception may not survive pickling, and its traceback never does.
         error = chunk.failure.error

@@ -1,5 +1,6 @@
 """Spreads chunks over threads, processes or a Dask cluster. Results do not depend on which."""
 
+import math
 import os
 import sys
 import time
@@ -7,19 +8,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from lewis_env.checks import InputError, Ints, whole_number
-from lewis_harness.engine.playing import playing
+from lewis_env.checks import InputError, Ints, refusal, whole_number
 from lewis_harness.jobs.options import MAX_WORKERS
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
-from lewis_harness.results.chunks import Chunk, play_chunk
 
 SECONDS_ALONE = 1.5  # unless told otherwise, Python agents get processes only for longer jobs
-Submit = Callable[[Setting, int, int], "Future[Chunk]"]
+SHORT_RUN = 2000  # games; few runs of a neural learner end sooner
 
 
 class Task(NamedTuple):
@@ -28,101 +28,143 @@ class Task(NamedTuple):
     stop: int
 
 
-def run_tasks(
-    settings: Sequence[Setting],
-    tasks: Sequence[Task],
-    deliver: Callable[[int, Chunk], None],
-    tick: Callable[..., None],
-    workers: int | None,
-    scheduler: str | None,
-) -> None:
-    """Hand every chunk to `deliver`, in any order. A setting stops at its first failure."""
-    count = _cores() if workers is None else workers
-    largest = max((settings[task.setting].bytes_per_run for task in tasks), default=1)
-    count = max(1, min(count, MAX_BYTES // largest))
-    if scheduler is not None:
-        from lewis_harness.jobs.remote import dask_pool
+class Played(Protocol):
+    """What scheduling reads of a chunk. It may stop before its task does."""
 
-        with dask_pool(scheduler) as (submit, size):
-            return _drain(settings, deque(tasks), submit, size, deliver, tick)
-    compiled = deque(task for task in tasks if settings[task.setting].engine == "compiled")
-    python = deque(task for task in tasks if settings[task.setting].engine == "env")
-    if compiled:
-        with interruptible_threads(count) as (pool, halt):
-            submit = partial(pool.submit, partial(play_chunk, halt=halt))
-            _drain(settings, compiled, submit, lambda: count, deliver, tick)
-    if count == 1 or workers is None:
-        deadline = time.monotonic() + (np.inf if count == 1 else SECONDS_ALONE)
-        while python and (time.monotonic() < deadline or _runs(python) == 1):
-            task = python.popleft()
-            chunk = play_chunk(settings[task.setting], task.start, task.stop)
-            _settle(task, chunk, python, deliver)
-            tick(np.inf)  # the next chunk may keep this thread busy for long
-    if python:
-        from lewis_harness.jobs.remote import process_pool
+    @property
+    def stop(self) -> int: ...
 
-        count = min(count, _runs(python))
-        with process_pool(count) as submit:
-            _drain(settings, python, submit, lambda: count, deliver, tick)
+    @property
+    def seconds(self) -> float: ...
+
+    @property
+    def failure(self) -> object: ...
 
 
-def checked_workers(workers: Any) -> int | None:
+Chunk = TypeVar("Chunk", bound=Played)
+
+
+def checked_workers(workers: Any, scheduler: Any) -> int | None:
+    if isinstance(scheduler, str) and not scheduler.strip():
+        raise refusal("scheduler", "the address of a Dask scheduler", scheduler)
+    if workers is not None and scheduler is not None:
+        raise InputError("workers has no effect with a scheduler, whose cluster does all the work")
     return None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
 
 
-def rehearse(settings: Sequence[Setting]) -> None:
-    """Compile each kind of setting, and make its agents, so that bad input costs no work."""
-    seen = set()
-    for setting in settings:
-        compiled = setting.engine == "compiled"
-        kind = (type(setting.game), *map(type if compiled else id, setting.learners))
-        if kind in seen or not (compiled or len(settings) > 1):
-            continue
-        seen.add(kind)
-        try:
-            with playing(setting, 1, halt=np.ones(1, np.int64)) as (_, advance):
-                advance(0, 1)
-        except InputError:
-            raise
-        except Exception:
-            continue  # it is reported with its setting and seed when its turn comes
+@dataclass
+class Schedule(Generic[Chunk]):
+    """Hands every chunk to `deliver`, in any order. A setting stops at its first failure.
 
+    `play(setting, start, stop, halt=None)` plays a chunk. `tick(seconds)` is called between
+    chunks, with the longest that the next call may be away.
+    """
 
-def _drain(
-    settings: Sequence[Setting],
-    queue: deque[Task],
-    submit: Submit,
-    size: Callable[[], int],
-    deliver: Callable[[int, Chunk], None],
-    tick: Callable[..., None],
-) -> None:
-    running: dict[Future[Chunk], Task] = {}
-    failed = set()
-    while queue or running:
-        slots = 2 * size()  # so that a worker's next chunk is waiting for it
-        while queue and len(running) < slots:
+    settings: Sequence[Setting]
+    play: Callable[..., Chunk]
+    deliver: Callable[[int, Chunk], None]
+    tick: Callable[[float], None]
+    _failed: set[int] = field(default_factory=set)
+    _seconds: float = 0.0  # spent playing so far
+
+    def run(self, tasks: Sequence[Task], workers: int | None, scheduler: str | None) -> None:
+        """Table rules go first. Then the slowest do, so that no worker is left idle at the end."""
+        compiled = deque(task for task in tasks if self.settings[task.setting].engine == "compiled")
+        others = (task for task in tasks if self.settings[task.setting].engine != "compiled")
+        python = deque(sorted(others, key=self._speed))
+        if scheduler is not None:
+            from lewis_harness.jobs.remote import dask_pool
+
+            with dask_pool(scheduler, self.play) as (submit, size):
+                return self._drain(compiled + python, submit, lambda: 2 * size())
+        largest = max((self.settings[task.setting].bytes_per_run for task in tasks), default=1)
+        most = max(1, MAX_BYTES // largest)
+        if compiled:
+            self._in_threads(compiled, workers, most)
+        if python:
+            self._in_processes(python, workers, most)
+
+    def _in_threads(self, queue: deque[Task], workers: int | None, most: int) -> None:
+        count, quota = min(workers or _visible_cores(), most), cache(_allowed_cores)
+
+        def slots() -> int:
+            # Importing joblib, which knows the quota, takes longer than a short job.
+            over_quota = workers is None and self._seconds > 0.2 and quota() < count
+            return quota() if over_quota else 2 * count
+
+        with interruptible_threads(count) as (pool, halt):
+            self._drain(queue, partial(pool.submit, partial(self.play, halt=halt)), slots)
+
+    def _in_processes(self, queue: deque[Task], workers: int | None, most: int) -> None:
+        from multiprocessing import current_process
+
+        if workers is None and not self._is_long(queue[0]):
+            self._alone(queue, SECONDS_ALONE)
+        if not queue:
+            return
+        count = min(workers or _allowed_cores(), most, sum(t.stop - t.start for t in queue))
+        if count == 1 or current_process().daemon:  # a daemon may not start processes
+            return self._alone(queue, math.inf)
+        from lewis_harness.jobs.remote import process_pool
+
+        with process_pool(count, self.play) as submit:
+            self._drain(queue, submit, lambda: 2 * count)
+
+    def _alone(self, queue: deque[Task], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while queue and time.monotonic() < deadline:
             task = queue.popleft()
-            if task.setting in failed:
-                continue
-            if not queue and slots > 2 and task.stop - task.start > 1:
-                middle = task.start + max(1, (task.stop - task.start) // slots)
-                queue.append(task._replace(start=middle))
-                task = task._replace(stop=middle)
-            running[submit(settings[task.setting], task.start, task.stop)] = task
-        for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
-            task, chunk = running.pop(future), future.result()
-            _settle(task, chunk, queue, deliver)
-            if chunk.failure:
-                failed.add(task.setting)
-        tick()
+            if task.setting not in self._failed:
+                self.tick(math.inf)  # the chunk may keep this thread busy for long
+                chunk = self.play(self.settings[task.setting], task.start, task.stop)
+                self._settle(task, chunk, queue)
 
+    def _drain(
+        self,
+        queue: deque[Task],
+        submit: Callable[[Setting, int, int], "Future[Chunk]"],
+        slots: Callable[[], int],
+    ) -> None:
+        """With two slots for each worker, its next chunk is always waiting for it."""
+        running: dict[Future[Chunk], Task] = {}
+        while queue or running:
+            room = slots()
+            while queue and len(running) < room:
+                task = queue.popleft()
+                if task.setting in self._failed:
+                    continue
+                runs = task.stop - task.start
+                if self._uses_torch(task):  # a worker would keep the other runs waiting
+                    runs = 1
+                elif not queue and room > 2:
+                    runs = max(1, runs // room)
+                if (middle := task.start + runs) < task.stop:
+                    queue.appendleft(task._replace(start=middle))
+                    task = task._replace(stop=middle)
+                running[submit(self.settings[task.setting], task.start, task.stop)] = task
+            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                self._settle(running.pop(future), future.result(), queue)
+            self.tick(0)
 
-def _settle(
-    task: Task, chunk: Chunk, queue: deque[Task], deliver: Callable[[int, Chunk], None]
-) -> None:
-    deliver(task.setting, chunk)
-    if chunk.stop < task.stop and not chunk.failure:
-        queue.appendleft(task._replace(start=chunk.stop))
+    def _settle(self, task: Task, chunk: Chunk, queue: deque[Task]) -> None:
+        self.deliver(task.setting, chunk)
+        self._seconds += chunk.seconds
+        if chunk.failure:
+            self._failed.add(task.setting)
+        elif chunk.stop < task.stop:
+            queue.appendleft(task._replace(start=chunk.stop))
+
+    def _speed(self, task: Task) -> float:
+        return min(profile.speed for profile in self.settings[task.setting].profiles)
+
+    def _uses_torch(self, task: Task) -> bool:
+        return any(profile.uses_torch for profile in self.settings[task.setting].profiles)
+
+    def _is_long(self, task: Task) -> bool:
+        """Whether its first run is known to take longer than starting processes does."""
+        games = min(self.settings[task.setting].options.max_games, SHORT_RUN)
+        must_import = self._uses_torch(task) and "torch" not in sys.modules
+        return must_import or games / self._speed(task) > SECONDS_ALONE
 
 
 @contextmanager
@@ -137,9 +179,12 @@ def interruptible_threads(count: int) -> Iterator[tuple[ThreadPoolExecutor, Ints
         pool.shutdown(cancel_futures=True)
 
 
-def _runs(queue: deque[Task]) -> int:
-    return sum(task.stop - task.start for task in queue)
-
-
-def _cores() -> int:
+def _visible_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _allowed_cores() -> int:
+    """Fewer than are visible, in a container with a CPU quota."""
+    import joblib
+
+    return joblib.cpu_count()

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lewis_agents import SB3, Rule
+from lewis_agents import Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, refusal, whole_number
-from lewis_env.games.building import AnyGame, as_wiring
-from lewis_env.games.pair import Game
+from lewis_env.games.building import as_wiring
+from lewis_env.games.payoffs import possible_payoffs
+from lewis_env.games.script import Move, Script, Scripted
 from lewis_env.games.wiring import Wiring
 from lewis_env.measures.thresholds import threshold
-from lewis_harness.engine.wiring_watcher import policy_starts
 from lewis_harness.jobs.labels import describe_game
-from lewis_harness.jobs.learners import Lineup, known, name_of, uses_reveal
+from lewis_harness.jobs.learners import Lineup
 from lewis_harness.jobs.options import MAX_RUNS, Options
 
 MAX_BYTES = 8 << 30
@@ -24,7 +25,9 @@ TABLES_PER_AGENT = 8  # at most about this many arrays of a policy's size
 
 @dataclass
 class Setting:
-    game: AnyGame
+    """`learners` and `profiles` hold one entry for each of the script's moves."""
+
+    game: Scripted
     lineup: Lineup
     options: Options
     runs: int
@@ -32,32 +35,50 @@ class Setting:
     family: str = ""  # names the grid
 
     def __post_init__(self) -> None:
-        if not isinstance(self.game, Game | Wiring):
-            raise refusal("game", "a lewis_env.Game, Wiring or Population", self.game)
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
-        self.wiring = as_wiring(self.game)
-        if self.lineup.names_relay and all(seat.role != "relay" for seat in self.wiring.seats):
-            raise InputError("relay is given, but the game has no relays")
-        self.learners = [self.lineup.learners[seat.role] for seat in self.wiring.seats]
+        moves = script_of(self.game).moves
+        filled = [self.lineup.fill(move.role) for move in moves]
+        self.learners = [learner for learner, _ in filled]
+        self.profiles = [profile for _, profile in filled]
+        self._check_all_play()
         sampled = self.options.criterion in ("window", "cumulative")
         self.threshold = threshold(self.game.script, self.options.threshold, sampled)
         self.engine = self._engine()
         self._check_size()
-        for index, learner in enumerate(self.learners):
-            self._check_learner(index, learner)
+        for move, profile in zip(moves, self.profiles, strict=True):
+            if profile.missing:
+                raise InputError(profile.missing)
+            if profile.uses_reveal and self.game.script.revealed is None:
+                raise InputError(
+                    f"{self.lineup.label} uses reveal, which only two-player games offer"
+                )
+            if profile.rule is not None:
+                self._check_payoffs(profile.rule, move)
+                vet(profile.rule, move.observations, move.actions)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return as_wiring(self.game)
+
+    @property
+    def policy_size(self) -> int:
+        """The entries in the policies of all agents of one run."""
+        script = self.game.script
+        return script.members * sum(move.observations * move.actions for move in script.moves)
 
     @property
     def bytes_per_run(self) -> int:
-        """Working memory: the agents' tables, and the policies kept for measuring."""
+        """Working memory: the agents' tables, recent payoffs, and the policies to measure."""
         copies = TABLES_PER_AGENT + 4 * (np.size(self.options.checkpoints) + 1)
-        return 8 * policy_starts(self.wiring)[-1] * copies
+        return 8 * (self.policy_size * copies + self.options.window)
 
     def describe(self) -> dict[str, Any]:
         """All that results need to know of it, as plain data."""
-        basic = self.wiring.game
+        script, lineup = self.game.script, self.lineup
+        roles = [move.role for move in script.moves]
         return {
-            "learner": self.lineup.label,
-            "specs": self.lineup.specs,
+            "learner": lineup.label,
+            "specs": lineup.specs and {role: lineup.specs[lineup.source(role)] for role in roles},
             "game": describe_game(self.game),
             "game_keywords": self.game.keywords(),
             "parameters": self.parameters,
@@ -65,18 +86,25 @@ class Setting:
             "runs": self.runs,
             "engine": self.engine,
             "threshold": self.threshold,
-            "standard_payoffs": basic.standard_payoffs,
-            "has_errors": basic.has_errors,
-            "uses_reveal": any(map(uses_reveal, self.learners)),
-            "exploration": [known(each, "least_exploration") for each in self.learners],
+            "standard_payoffs": _pays_for_matches(script),
+            "has_errors": script.has_errors,
+            "uses_reveal": any(profile.uses_reveal for profile in self.profiles),
+            "exploration": [profile.exploration for profile in self.profiles],
             "win_stay": self._is_win_stay(),
         }
 
+    def _check_all_play(self) -> None:
+        playing = {self.lineup.source(move.role) for move in self.game.script.moves}
+        for role in self.lineup.given:
+            if role not in playing:
+                cause = "every role has its own" if role == "agent" else f"the game has no {role}s"
+                raise InputError(f"{role} is given, but {cause}")
+
     def _engine(self) -> str:
-        others = [each for each in self.learners if not isinstance(each, Rule)]
+        others = [profile.name for profile in self.profiles if profile.rule is None]
         if self.options.engine == "compiled" and others:
             raise InputError(
-                f'engine "compiled" takes table rules only, and {name_of(others[0])} is not a '
+                f'engine "compiled" takes table rules only, and {others[0]} is not a '
                 'lewis_agents.Rule. Use "auto" or "env"'
             )
         return "env" if others or self.options.engine == "env" else "compiled"
@@ -91,26 +119,53 @@ class Setting:
                     "checkpoints or runs"
                 )
 
-    def _check_learner(self, index: int, learner: Any) -> None:
-        seat, game = self.wiring.seats[index], self.wiring.game
-        if isinstance(learner, SB3):
-            learner.require()
-        if uses_reveal(learner) and not self.wiring.is_pair:
-            raise InputError(f"{self.lineup.label} uses reveal, which only two-player games offer")
-        if isinstance(learner, Rule):
-            learner.check_payoffs(
-                game.receiver_payoffs if seat.role == "receiver" else game.sender_payoffs
-            )
-            vet(learner, seat.observations, seat.actions)
+    def _check_payoffs(self, rule: Rule, move: Move) -> None:
+        offset = self.options.payoff_offset
+        takes_any = rule.payoff_range == Rule.payoff_range
+        if takes_any and type(rule).check_payoffs is Rule.check_payoffs and not offset:
+            return  # listing the payoffs of a large game takes time
+        payoffs = possible_payoffs(self.game.script, move)
+        seen = payoffs + offset
+        if np.ptp(seen) < np.ptp(payoffs) * (1 - 1e-6):
+            raise refusal("payoff_offset", "small enough that rounding keeps payoffs apart", offset)
+        try:
+            rule.check_payoffs(seen)
+        except InputError as error:
+            low, high = rule.payoff_range
+            advice = f", with a payoff_offset of {offset:g}" if offset else ""
+            if payoffs.min() < low and np.ptp(payoffs) <= high - low:
+                needed = float(low - payoffs.min())
+                advice += f". Give payoff_offset={needed!r} to shift what learners see"
+            raise InputError(f"{error}{advice}") from None
 
     def _is_win_stay(self) -> bool:
         """Whether the theory of win-stay/lose-inaction holds for these runs."""
-        game, options = self.wiring.game, self.options
-        patience = min(known(each, "win_stay_patience") for each in self.learners)
-        if not (patience and isinstance(self.game, Game) and game.standard_payoffs):
+        script, options = self.game.script, self.options
+        patience = min(profile.win_stay_patience for profile in self.profiles)
+        # Three steps are the type, the signal and the response, with no errors between them.
+        basic = script.revealed is not None and len(script.steps) == 3 and script.members == 1
+        if not (patience and basic and _pays_for_matches(script)) or options.payoff_offset:
             return False
         # A learned signal goes on failing only while other types send it before its own does.
-        rarest = game.prior[game.prior > 0].min()
-        forgets = math.exp(-patience * math.log1p(rarest * game.signals))
+        prior, signals = script.prior, script.moves[0].actions
+        forgets = math.exp(-patience * math.log1p(prior[prior > 0].min() * signals))
         plain = options.criterion in ("policy", "greedy") and options.threshold is None
-        return plain and forgets < 1e-12 and not game.has_errors and game.signals >= game.types
+        return plain and forgets < 1e-12 and signals >= len(prior)
+
+
+def script_of(game: Scripted) -> Script:
+    script = getattr(game, "script", None)
+    if not (isinstance(script, Script) and hasattr(game, "keywords")):
+        allowed = "a lewis_env.Game, Wiring or Population, or have a script and keywords()"
+        raise refusal("game", allowed, game)
+    return script
+
+
+def _pays_for_matches(script: Script) -> bool:
+    """Whether every player gets 1 for a success, and else 0."""
+    return all(
+        len(move.payoff) == 1
+        and all(factor.table is None for factor in (*move.payoff[0], *script.success))
+        and move.payoff[0] == script.success
+        for move in script.moves
+    )

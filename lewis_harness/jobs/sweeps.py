@@ -1,11 +1,11 @@
-"""Grids over games, learners and their parameters, from a TOML file or a mapping."""
+"""Reads grids over games, learners and their parameters, from a TOML file or a mapping."""
 
 import itertools
 import math
+import os
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,76 +13,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lewis_env.checks import InputError, known_keys, refusal, whole_number
-from lewis_env.games.building import KEYS, AnyGame, make_game
+from lewis_env.games.building import KEYS, make_game
+from lewis_env.games.script import Scripted
 from lewis_env.specs import canonical_spec, make_learner, rooted
-from lewis_harness.experiments import DEFAULT_RUNS, Folder, options_for, run_settings
 from lewis_harness.jobs.labels import describe_game
-from lewis_harness.jobs.learners import Lineup, lineup
+from lewis_harness.jobs.learners import ROLES, Lineup, as_data, lineup, told_apart
 from lewis_harness.jobs.options import MAX_RUNS, OPTION_KEYS
+from lewis_harness.jobs.requests import Request, at, settings_for
 from lewis_harness.jobs.setting import Setting
 
 MAX_SETTINGS = 100_000
 MAX_FILE_BYTES = 16 << 20
-ROLES = ("agent", "sender", "receiver", "relay")
-# How deeply one value of a key is nested; one level more is a list of values.
+# How deeply one value of a game's key is nested; one level more is a list of values.
 _DEPTHS = {"prior": 1, "features": 1, "payoffs": 2, "sender_payoffs": 2, "receiver_payoffs": 2}
-Source = str | Path | Mapping[str, Any]
+_LISTS = (list, tuple, range, np.ndarray)
+Axes = dict[str, list[Any]]
 
 
-class Size(NamedTuple):
-    """What a dry run finds. `runs_left` leaves out those that the folder already holds."""
-
-    settings: int
-    runs: int
-    runs_left: int
-    max_games: int
-
-    def __str__(self) -> str:
-        return (
-            f"{self.settings:,} settings and {self.runs:,} runs, of which {self.runs_left:,} are "
-            f"left to play: at most {self.runs_left * self.max_games:,} games"
-        )
-
-
-class _Point(NamedTuple):
-    made: Any
-    axes: dict[str, Any]  # its values of the keys that vary
+class _GamePoint(NamedTuple):
+    game: Scripted
+    varied: dict[str, Any]
     family: str
     place: str
-    runs: int | None = None
 
 
-def sweep(
-    source: Source,
-    out: Folder = None,
-    *,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: bool = True,
-    dry_run: bool = False,
-) -> Any:
-    """Play every game of a sweep with every learner. Returns a `Study`, or a dry run's `Size`.
-
-    `source` is a TOML file, or a mapping of the same form, in which a learner may also be an
-    object. All of it is checked before any work starts. The rest is as in `simulate`.
-    """
-    settings = read_sweep(source, out)
-    if not dry_run:
-        return run_settings(settings, workers, scheduler, out, progress)
-    runs = left = sum(setting.runs for setting in settings)
-    if out is not None:
-        from lewis_harness.results.store import Store
-
-        left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, False)[1])
-    options = settings[0].options
-    return Size(len(settings), runs, left, options.max_games + options.hold)
+class _LearnerPoint(NamedTuple):
+    lineup: Lineup
+    varied: dict[str, Any]
+    family: str
+    place: str
+    runs: int | None
 
 
-def read_sweep(source: Source, out: Folder = None) -> list[Setting]:
+def read_sweep(
+    source: str | Path | Mapping[str, Any], manifest: Mapping[str, Any]
+) -> list[Setting]:
+    """`manifest` is that of the folder which the sweep goes on from."""
     if isinstance(source, Mapping):
-        return _settings(source, Path(), out)
+        return _settings(source, Path(), manifest)
+    if not isinstance(source, str | os.PathLike):
+        raise refusal("source", "the path of a TOML file, or a mapping", source)
     path = Path(source).expanduser()
-    with _at(str(path)):
+    with at(str(path)):
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"there is no such file, or it is over {MAX_FILE_BYTES >> 20} MiB")
         try:
@@ -91,33 +63,33 @@ def read_sweep(source: Source, out: Folder = None) -> list[Setting]:
             raise InputError(f"it is not UTF-8 text, as TOML must be ({error})") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"it is not valid TOML: {error}") from None
-        return _settings(plan, path.resolve().parent, out)
+        return _settings(plan, path.resolve().parent, manifest)
 
 
-def _settings(plan: Mapping[str, Any], folder: Path, out: Folder) -> list[Setting]:
+def _settings(plan: Mapping[str, Any], folder: Path, manifest: Mapping[str, Any]) -> list[Setting]:
     top = known_keys("key", plan.items(), ("game", "learner", "runs", *OPTION_KEYS))
     game_blocks, learner_blocks = (_blocks(key, top.pop(key, None)) for key in ("game", "learner"))
-    runs = whole_number("runs", top.pop("runs", DEFAULT_RUNS), 1, MAX_RUNS)
-    options = options_for(out, top)
+    runs = _runs(top.pop("runs", None))
     count = math.prod(sum(map(_size, blocks.values())) for blocks in (game_blocks, learner_blocks))
     if count > MAX_SETTINGS:
         raise InputError(f"the grid has {count:,} settings; the limit is {MAX_SETTINGS:,}")
-    several = len(game_blocks) > 1
-    games = [point for place, axes in game_blocks.items() for point in _games(place, axes, several)]
-    learners = [p for place, axes in learner_blocks.items() for p in _learners(place, axes, folder)]
-    _refuse_repeats(games, [repr(game.made.keywords()) for game in games], describe_game)
-    _refuse_repeats(learners, [each.made.label for each in learners], lambda made: made.label)
-    settings = []
-    for game, learner in itertools.product(games, learners):
-        with _at(f"{learner.place} on {game.place}"):
-            axes, family = game.axes | learner.axes, learner.family + game.family
-            settings.append(
-                Setting(game.made, learner.made, options, learner.runs or runs, axes, family)
-            )
-    return settings
+    requests = [
+        Request(
+            point.game,
+            learner.lineup,
+            learner.runs or runs,
+            point.varied | learner.varied,
+            learner.family + point.family,
+            f"{learner.place} on {point.place}",
+        )
+        for point, learner in itertools.product(
+            _games(game_blocks, folder), _learners(learner_blocks, folder)
+        )
+    ]
+    return settings_for(requests, top, manifest)
 
 
-def _blocks(name: str, given: Any) -> dict[str, dict[str, list[Any]]]:
+def _blocks(name: str, given: Any) -> dict[str, Axes]:
     """For each table, by its place: the values of each key."""
     tables = list(given) if isinstance(given, list | tuple) else [given]
     if name == "learner":
@@ -127,102 +99,139 @@ def _blocks(name: str, given: Any) -> dict[str, dict[str, list[Any]]]:
     blocks = {}
     for number, table in enumerate(tables, start=1):
         place = f"[{name}]" if len(tables) == 1 else f"[[{name}]] number {number}"
-        with _at(place):
-            own = (*ROLES, "name", "runs")
-            keys = KEYS if name == "game" else (*own, *(k for k in table if _word(k) not in own))
-            items = ((_word(key) if _word(key) in own else key, table[key]) for key in table)
-            blocks[place] = {k: _values(k, v) for k, v in known_keys("key", items, keys).items()}
+        with at(place):
+            blocks[place] = _game_axes(table) if name == "game" else _learner_axes(table)
     return blocks
 
 
-def _values(key: str, given: Any) -> list[Any]:
-    given = np.asarray(given).tolist() if isinstance(given, np.ndarray | range) else given
-    depth, inner = 0, given
-    while isinstance(inner, list | tuple):
-        if not inner:
-            raise refusal(key, "a value or a list of values", given)
-        depth, inner = depth + 1, inner[0]
-    edges = key == "graph" and isinstance(inner, int)
-    values = list(given) if depth > (2 if edges else _DEPTHS.get(key, 0)) else [given]
+def _game_axes(table: Mapping[str, Any]) -> Axes:
+    axes = {}
+    for key, given in known_keys("key", table.items(), KEYS).items():
+        depth, inner = 0, given
+        while _is_list(inner) and len(inner):
+            depth, inner = depth + 1, inner[0]
+        edges = key == "graph" and depth > 1
+        is_axis = depth > (2 if edges else _DEPTHS.get(key, 0))
+        axes[key] = _axis(key, given if is_axis else [given])
+    return axes
+
+
+def _learner_axes(table: Mapping[str, Any]) -> Axes:
+    own = (*ROLES, "name", "runs")
+    items = [(_word(key) if _word(key) in own else key, value) for key, value in table.items()]
+    found = known_keys("key", items, [key for key, _ in items])
+    return {key: _axis(key, given if _is_list(given) else [given]) for key, given in found.items()}
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, _LISTS) and getattr(value, "ndim", 1) > 0
+
+
+def _axis(key: str, given: Sequence[Any]) -> list[Any]:
+    values = [value.item() if isinstance(value, np.generic) else value for value in given]
+    if not values:
+        raise refusal(key, "a value or a list of values", given)
     numbers = Counter(value for value in values if isinstance(value, int | float))
     if repeated := [value for value, count in numbers.items() if count > 1]:
         raise InputError(f"{key}: {repeated[0]} stands twice")
     return values
 
 
-def _size(axes: dict[str, list[Any]]) -> int:
+def _size(axes: Axes) -> int:
     return math.prod(map(len, axes.values()))
 
 
-def _grid(axes: dict[str, list[Any]]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+def _grid(axes: Axes) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each point's values, and as plain data those that vary."""
     for values in itertools.product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
-        yield point, {key: value for key, value in point.items() if len(axes[key]) > 1}
+        yield point, {key: as_data(value) for key, value in point.items() if len(axes[key]) > 1}
 
 
-def _games(place: str, axes: dict[str, list[Any]], several: bool) -> Iterator[_Point]:
-    for keywords, varied in _grid(axes):
-        with _at(place):
-            game: AnyGame = make_game(**keywords)
-        yield _Point(game, varied, f", {place}" if several else "", place)
+def _games(blocks: dict[str, Axes], folder: Path) -> list[_GamePoint]:
+    points = {}
+    for place, axes in blocks.items():
+        for keywords, varied in _grid(axes):
+            graph = keywords.get("graph")
+            if isinstance(graph, str | Path) and Path(graph).suffix:  # no graph's name has one
+                keywords["graph"] = folder / Path(graph).expanduser()
+            with at(place):
+                game = make_game(**keywords)
+                if (key := repr(game.keywords())) in points:
+                    raise InputError(f"{describe_game(game)} stands twice in the grid")
+            points[key] = _GamePoint(game, varied, f", {place}" if len(blocks) > 1 else "", place)
+    return list(points.values())
 
 
-def _learners(place: str, axes: dict[str, list[Any]], folder: Path) -> Iterator[_Point]:
-    for keys, varied in _grid(axes):
-        with _at(place):
-            name, runs = keys.pop("name", None), keys.pop("runs", None)
-            runs = runs if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
-            roles = {role: keys.pop(role) for role in ROLES if role in keys}
-            roles_vary = any(role in varied for role in ROLES)
-            varied = {key: value for key, value in varied.items() if key in keys}
-            fixed = {key: value for key, value in keys.items() if key not in varied}
-            players = _lineup(roles, keys, folder)
-            family = _label(_lineup(roles, fixed, folder) if varied else players, folder)
-            label = _label(players, folder)
-        if name not in (None, ""):
-            family = f"{name}: {family}" if roles_vary else str(name)
-            values = ", ".join(f"{key}={value}" for key, value in varied.items())
-            label = f"{family} ({values})" if values else family
-        yield _Point(replace(players, label=label), varied, family, place, runs)
+def _learners(blocks: dict[str, Axes], folder: Path) -> list[_LearnerPoint]:
+    points, labels = [], set()
+    for place, axes in blocks.items():
+        for keys, varied in _grid(axes):
+            with at(place):
+                point = _learner(keys, varied, folder, place)
+                # Different objects, such as two lambdas, may have one name; they get numbers.
+                if point.lineup.specs and point.lineup.label in labels:
+                    raise InputError(f"{point.lineup.label} stands twice in the grid")
+            labels.add(point.lineup.label)
+            points.append(point)
+    lineups = told_apart(point.lineup for point in points)
+    return [point._replace(lineup=each) for point, each in zip(points, lineups, strict=True)]
+
+
+def _learner(
+    keys: dict[str, Any], varied: dict[str, Any], folder: Path, place: str
+) -> _LearnerPoint:
+    name, runs = keys.pop("name", None), _runs(keys.pop("runs", None))
+    roles = {role: keys.pop(role) for role in ROLES if role in keys}
+    roles_vary = any(role in varied for role in ROLES)
+    varied = {key: value for key, value in varied.items() if key in keys}
+    fixed = {key: value for key, value in keys.items() if key not in varied}
+    players = _lineup(roles, keys, folder)
+    family = (_lineup(roles, fixed, folder) if varied else players).label
+    if name not in (None, ""):
+        family = f"{name}: {family}" if roles_vary else str(name)
+        values = ", ".join(f"{key}={value}" for key, value in varied.items())
+        players = replace(players, label=f"{family} ({values})" if values else family)
+    return _LearnerPoint(players, varied, family, place, runs)
 
 
 def _lineup(roles: dict[str, Any], keys: dict[str, Any], folder: Path) -> Lineup:
-    """A key such as `sender_rate` is for that role alone."""
-
-    def owner(key: str) -> str | None:
-        return next((role for role in roles if _word(key).startswith(f"{role}_")), None)
-
-    def configured(role: str, learner: Any) -> Any:
-        own = {
-            k[len(role) + 1 :] if owner(k) else k: keys[k] for k in keys if owner(k) in (role, None)
-        }
-        if isinstance(learner, str):
-            return canonical_spec(rooted(learner, folder), **own)
-        return make_learner(learner, **own)
-
-    return lineup(**{role: configured(role, learner) for role, learner in roles.items()})
-
-
-def _label(players: Lineup, folder: Path) -> str:
-    """Files keep the names that they were given, so that a moved sweep finds its results."""
-    return players.label.replace(str(folder / "_")[:-1], "")
+    """A key such as `sender_rate` is for that role alone, and goes before `rate`."""
+    shared, own = dict(keys), {role: dict[str, Any]() for role in roles}
+    for role, key in itertools.product(roles, keys):
+        if _word(key).startswith(f"{role}_"):
+            own[role][key[len(role) + 1 :]] = shared.pop(key)
+    for key in shared:
+        if roles and all(key in each for each in own.values()):
+            raise InputError(f"{key} has no effect, since every role has its own")
+    players = lineup(
+        **{role: _configured(roles[role], shared | own[role], folder) for role in roles}
+    )
+    # Files keep the names that they were given, so that a moved sweep finds its results.
+    return replace(players, label=players.label.replace(str(folder / "_")[:-1], ""))
 
 
-def _refuse_repeats(points: list[_Point], keys: list[str], describe: Any) -> None:
-    seen = set()
-    for point, key in zip(points, keys, strict=True):
-        if key in seen:
-            raise InputError(f"{point.place}: {describe(point.made)} stands twice in the grid")
-        seen.add(key)
+def _configured(learner: Any, parameters: dict[str, Any], folder: Path) -> Any:
+    """A spec where text keeps every value as it is, since saved results can make that again."""
+    if isinstance(learner, str):
+        learner = rooted(learner, folder)
+        if _is_literal(parameters):
+            return canonical_spec(learner, **parameters)
+    return make_learner(learner, **parameters)
+
+
+def _is_literal(value: Any) -> bool:
+    kind = type(value)
+    if kind in (list, tuple, dict):
+        return all(map(_is_literal, value.items() if kind is dict else value))
+    if kind is str:  # a spec is cut up without regard to escapes
+        return repr(value)[1:-1] == value
+    return math.isfinite(value) if kind is float else kind in (bool, int, type(None))
+
+
+def _runs(given: Any) -> int | None:
+    return None if given is None else whole_number("runs", given, 1, MAX_RUNS)
 
 
 def _word(key: str) -> str:
     return key.strip().lower().replace("-", "_")
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None

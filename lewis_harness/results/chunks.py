@@ -2,9 +2,12 @@
 
 import time
 import traceback
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from lewis_env.checks import Ints
+import numpy as np
+
+from lewis_env.checks import InputError, Ints
 from lewis_harness.engine.pair_world import MOST_LANES
 from lewis_harness.engine.playing import playing
 from lewis_harness.jobs.setting import Setting
@@ -54,3 +57,21 @@ def play_chunk(
             failure = Failure(start + outcomes.finished.item(), error, traceback.format_exc())
     count = outcomes.finished.item()
     return Chunk(start, start + count, measure(setting, outcomes, count), seconds, failure)
+
+
+def rehearse(settings: Iterable[Setting]) -> None:
+    """Compile a user's rules and make a user's agents, so that a mistake in one costs no work."""
+    seen = set()
+    for setting in settings:
+        compiled = setting.engine == "compiled"
+        kind = (type(setting.game), *map(type if compiled else id, setting.learners))
+        if kind in seen or all(profile.built_in for profile in setting.profiles):
+            continue
+        seen.add(kind)
+        try:
+            with playing(setting, 1, halt=np.ones(1, np.int64)) as (_, advance):
+                advance(0, 1)
+        except InputError:
+            raise
+        except Exception:
+            continue  # it is reported with its setting and seed when its turn comes

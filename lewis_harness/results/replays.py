@@ -1,6 +1,5 @@
 """One run played again, to see how it went."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,8 @@ from lewis_harness.engine.playing import by_seat, playing
 from lewis_harness.engine.wiring_watcher import policy_starts
 from lewis_harness.jobs.identity import learners_digest
 from lewis_harness.jobs.learners import lineup
-from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, Options
+from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED
+from lewis_harness.jobs.requests import single_setting
 from lewis_harness.jobs.scheduling import interruptible_threads
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
 
@@ -108,9 +108,8 @@ def replay(
     game: AnyGame, agent: Any = None, *, seed: int, run: int, frames: int = 40, **keywords: Any
 ) -> Replay:
     """Run number `run` of `simulate` with this seed and these keywords, played on its own."""
-    roles = {role: keywords.pop(role, None) for role in ("sender", "receiver", "relay")}
-    options = Options.of(keywords | {"seed": seed})
-    return Replay(Setting(game, lineup(agent, **roles), options, 1), run, frames)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    return Replay(single_setting(game, agent, 1, keywords | {"seed": seed}), run, frames)
 
 
 def replay_of(results: "Results", run: int, frames: int) -> Replay:
@@ -133,12 +132,8 @@ def _rebuilt(results: "Results") -> Setting:
             f"{results.learner} was not given as a spec, so saved results cannot make it again. "
             f"Use lewis_harness.replay(game, learner, seed={results.seed}, run=…)"
         )
-    setting = Setting(
-        results.game,
-        replace(lineup(None, about["learner"], **about["specs"]), names_relay=False),
-        results.options,
-        1,
-    )
+    specs = {move.role: about["specs"][move.role] for move in results.game.script.moves}
+    setting = Setting(results.game, lineup(None, about["learner"], **specs), results.options, 1)
     if learners_digest(setting.learners, {}) != about["code"]:
         raise InputError(f"{results.learner} has been edited since these results were saved")
     return setting

@@ -196,7 +196,8 @@ class Store:
             self._stretches[key].append(stretch)
 
     def _check_options(self, options: Options) -> None:
-        stored = {**self.manifest["options"], "engine_version": self.manifest["engine_version"]}
+        stored = Options(**self.manifest["options"]).as_data()
+        stored["engine_version"] = self.manifest["engine_version"]
         for key, value in {**options.as_data(), "engine_version": ENGINE_VERSION}.items():
             if stored[key] != value:
                 raise InputError(

@@ -13,8 +13,7 @@ import psutil
 import pytest
 
 from lewis_env import Game, InputError, make_learner
-from lewis_harness import RunError, compare, load, simulate, sweep
-from lewis_harness.jobs import scheduling
+from lewis_harness import RunError, compare, experiments, load, simulate, sweep
 from lewis_harness.results import parquet as parts
 from lewis_harness.results import store
 from support import LEWIS, RAMP, ROOT, assert_same_runs, wait_until
@@ -67,9 +66,9 @@ def test_adding_runs_and_settings_plays_only_what_is_new(tmp_path, monkeypatch):
 
     sweep(grid(40, [0.1]), tmp_path)
     assert sweep(grid(100, [0.5, 0.1]), tmp_path, dry_run=True).runs_left == 160
-    played, play_chunk = [], scheduling.play_chunk
+    played, play_chunk = [], experiments.play_chunk
     monkeypatch.setattr(
-        scheduling, "play_chunk", lambda *a, **k: played.append(p := play_chunk(*a, **k)) or p
+        experiments, "play_chunk", lambda *a, **k: played.append(p := play_chunk(*a, **k)) or p
     )
     grown = sweep(grid(100, [0.5, 0.1]), tmp_path)
     assert sum(chunk.stop - chunk.start for chunk in played) == 160

@@ -5,6 +5,8 @@ import re
 import threading
 import traceback
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import CellType, FunctionType, ModuleType
@@ -23,11 +25,22 @@ from lewis_env.checks import InputError
 _kernels: dict[tuple[Any, ...], Any] = {}
 _jitted: dict[str, Any] = {}
 _declared: set[str] = set()
+_listeners: list[Callable[[str | None], object]] = []
 _lock = threading.RLock()
 
 
 class CompileError(InputError):
     """A rule holds Python that Numba cannot compile."""
+
+
+@contextmanager
+def on_compile(listener: Callable[[str | None], object]) -> Iterator[None]:
+    """`listener(name)` is called before code is compiled, and then with None."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def kernel(function: Any, form: Form, *arguments: str, release_gil: bool = False) -> Any:
@@ -39,7 +52,11 @@ def kernel(function: Any, form: Form, *arguments: str, release_gil: bool = False
     if key not in _kernels:
         with _lock:
             if key not in _kernels:
+                for listener in _listeners:
+                    listener("the rules")
                 _kernels[key] = _compile(function, form, arguments, release_gil)
+                for listener in _listeners:
+                    listener(None)
     if isinstance(_kernels[key], str):
         raise CompileError(_kernels[key])
     return _kernels[key]

@@ -63,7 +63,7 @@ class Rule:
                 "and keep what changes in the state that start() returns"
             )
         # A rule is built in if it changes no method of one. Only then is its word taken.
-        own = cls.__module__.partition(".")[0] == __package__
+        own = cls.__module__.partition(".")[0] == "lewis_agents"
         methods = any(callable(m) or isinstance(m, property) for m in vars(cls).values())
         cls.built_in = own or (
             not methods and all(getattr(b, "built_in", False) for b in cls.__bases__)

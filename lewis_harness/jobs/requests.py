@@ -1,0 +1,103 @@
+"""From what a user asks for to settings: what is left out is filled in, what is idle refused."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from lewis_env.checks import InputError
+from lewis_env.games.script import Scripted
+from lewis_harness.jobs.identity import setting_id
+from lewis_harness.jobs.learners import ROLES, Lineup, lineup
+from lewis_harness.jobs.options import OPTION_KEYS, Options, given_options
+from lewis_harness.jobs.setting import Setting, script_of
+
+DEFAULT_RUNS = 100
+USUAL_HOLD = 1000
+
+
+class Request(NamedTuple):
+    """A setting as it was asked for."""
+
+    game: Scripted
+    lineup: Lineup
+    runs: int | None = None
+    parameters: Mapping[str, Any] = {}
+    family: str = ""
+    place: str = ""  # where a refusal points to
+
+
+def single_setting(
+    game: Scripted,
+    agent: Any,
+    runs: int | None,
+    keywords: Mapping[str, Any],
+    manifest: Mapping[str, Any] | None = None,
+) -> Setting:
+    """`keywords` holds the options, and learners under the names of their roles."""
+    roles = {*ROLES, *(move.role for move in script_of(game).moves)}.difference(OPTION_KEYS)
+    by_role = {key: value for key, value in keywords.items() if key in roles}
+    options = {key: value for key, value in keywords.items() if key not in roles}
+    return settings_for([Request(game, lineup(agent, **by_role), runs)], options, manifest)[0]
+
+
+def settings_for(
+    requests: Sequence[Request],
+    keywords: Mapping[str, Any],
+    manifest: Mapping[str, Any] | None = None,
+    comparing: bool = False,
+) -> list[Setting]:
+    """What a job leaves out comes from the `manifest` of its folder, and else from the defaults.
+
+    A comparison always holds, and gives slower learners fewer runs.
+    """
+    given, manifest = given_options(keywords), manifest or {}
+    saved = manifest.get("options", {})
+    options = _options(given, {key: saved[key] for key in OPTION_KEYS if key in saved})
+    settings = []
+    for game, players, runs, parameters, family, place in requests:
+        with at(place):
+            runs = 1 if runs is None else runs
+            settings.append(Setting(game, players, options, runs, dict(parameters), family))
+    if all(setting.threshold is None for setting in settings):
+        _refuse_judging(given, options)
+    elif "hold" not in given | saved and options.criterion != "cumulative":
+        # The policy of an agent that is no table rule may pass θ while its play does not.
+        others = any(each.rule is None for setting in settings for each in setting.profiles)
+        options = replace(options, hold=USUAL_HOLD if comparing or others else 0)
+    saved_runs = {entry["id"]: entry["runs"] for entry in manifest.get("settings", ())}
+    for setting, request in zip(settings, requests, strict=True):
+        setting.options = options
+        if request.runs is None:
+            usual = min(each.usual_runs for each in setting.profiles) if comparing else DEFAULT_RUNS
+            key = setting_id(setting.describe()) if saved_runs else None
+            setting.runs = saved_runs.get(key, usual)
+    return settings
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Put `place` before the message of a refusal."""
+    try:
+        yield
+    except InputError as error:
+        if not place:
+            raise
+        raise InputError(f"{place}: {error}") from None
+
+
+def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:
+    try:
+        return Options(**saved | given)
+    except InputError as error:
+        Options(**given)  # if these fail alone, the folder is not to blame
+        raise InputError(f"{error}. The options that are left out are the folder's") from None
+
+
+def _refuse_judging(given: dict[str, Any], options: Options) -> None:
+    for key in ("criterion", "hold"):
+        if key in given and getattr(options, key) != getattr(Options, key):
+            raise InputError(
+                f"{key} has no effect without a threshold, and this game has none by default. "
+                f"Give threshold, or leave {key} out"
+            )
