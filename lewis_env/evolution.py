@@ -2,19 +2,22 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, flag, real_number, refusal, whole_number
 from lewis_env.games.pair import Game
+from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.measures import pair as measures
 from lewis_env.protocol import check_policy
 
 MAX_STRATEGIES = 50_000  # in one population; N = 6 has 46,656
+TOLERANCE = 1e-3  # of the players' stakes
 MAX_SHARES = 50_000_000  # starts × strategies
 BLOCK = 1 << 15  # shares that are stepped together, so that they stay in the processor's cache
 
@@ -28,9 +31,7 @@ class Replicator:
     """
 
     def __init__(self, game: Game, mutation: float = 0.0) -> None:
-        if not isinstance(game, Game):
-            raise refusal("game", "a two-player Game for evolution", game)
-        self.game, self.mutation = game, real_number("mutation", mutation, 0, 1)
+        self.game, self.mutation = _two_players(game), real_number("mutation", mutation, 0, 1)
         self.sender_strategies = _strategies("sender", game.types, game.signals)
         self.receiver_strategies = _strategies("receiver", game.signals, game.responses)
         self._sends = _one_hot(self.sender_strategies, game.signals)
@@ -80,19 +81,44 @@ class Replicator:
 
 
 class Evolved:
-    """Where each start ended: the shares, their mean policies, and the kind of outcome."""
+    """Where each start ended: the shares, their mean policies, and the kind of outcome.
 
-    def __init__(self, dynamics: Replicator, senders: Floats, receivers: Floats, tolerance: float):
-        self.dynamics, self.senders, self.receivers = dynamics, senders, receivers
-        self.policies = dynamics.policies(senders, receivers)
-        self.success: Floats = measures.success_rate(dynamics.game, *self.policies)
-        self._tolerance = tolerance
+    `dynamics` is that of the game with its payoffs scaled to run from 0 to 1.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        dynamics: Replicator,
+        shares: Sequence[Floats],
+        present: Sequence[NDArray[np.bool_]],
+        tolerances: Floats,
+    ) -> None:
+        self.game, self.dynamics, (self.senders, self.receivers) = game, dynamics, shares
+        self.policies = dynamics.policies(*shares)
+        self.success = measures.success_rate(game, *self.policies)
+        self._present, self._tolerances = present, tolerances
 
     @cached_property
     def kinds(self) -> list[str]:
-        game, pairs = self.dynamics.game, zip(*self.policies, strict=True)
-        kinds = (outcomes.classify(game, *pair, self._tolerance).kind for pair in pairs)
-        return [outcomes.STILL_MOVING if k == outcomes.NO_EQUILIBRIUM else k for k in kinds]
+        kinds = []
+        for start, at_rest in enumerate(self._at_rest()):
+            pair = (policies[start] for policies in self.policies)
+            kind = outcomes.classify(self.dynamics.game, *pair, tolerance=self._tolerances).kind
+            if kind == outcomes.NO_EQUILIBRIUM:
+                kind = outcomes.WRONG_PATH if at_rest else outcomes.STILL_MOVING
+            kinds.append(kind)
+        return kinds
+
+    def _at_rest(self) -> NDArray[np.bool_]:
+        """Whether only strategies that can never arise would gain."""
+        shares, resting = (self.senders, self.receivers), np.ones(len(self.senders), bool)
+        for role, fitness in enumerate(self.dynamics.fitness(*shares)):
+            mean = (shares[role] * fitness).sum(axis=1)
+            mutants = self.dynamics.mutation * mean[:, None] > 0
+            best = fitness.max(axis=1, where=self._present[role] | mutants, initial=0)
+            resting &= best - mean <= self._tolerances[role]
+        return resting
 
     def basins(self) -> dict[str, float]:
         """The share of starts that ended in each kind, largest first."""
@@ -106,34 +132,43 @@ def evolve(
     generations: int = 2000,
     continuous: bool = False,
     mutation: float = 0.0,
-    tolerance: float = 1e-3,
+    tolerance: float | None = None,
     seed: int | None = None,
 ) -> Evolved:
     """Follow many starts at once.
+
+    Fitness counts from each player's lowest payoff, in units of the wider of their two spans, so
+    the payoffs' unit and origin change nothing. `Replicator` takes them as they are.
 
     Args:
         starts: How many to draw uniformly from the two simplexes, or the senders' and the
             receivers' shares `[start, strategy]`.
         generations: The steps of the discrete map, or the length of continuous time.
-        tolerance: An end counts as an equilibrium if no strategy gains more than this, plus
-            twice `mutation` times the span of the payoffs, which mutants alone can cost.
+        tolerance: An end counts as an equilibrium if no strategy gains more than this payoff
+            (by default 0.001 of `outcomes.stakes`), plus twice `mutation` times the span of the
+            payoffs, which mutants alone can cost.
     """
-    dynamics = Replicator(game, mutation)
+    scaled, span = _scaled(_two_players(game))
+    dynamics, continuous = Replicator(scaled, mutation), flag("continuous", continuous)
     generations = whole_number("generations", generations, 0, 10**8)
-    payoffs = np.array([game.sender_payoffs, game.receiver_payoffs])
-    if payoffs.min() < 0 and (mutation or not flag("continuous", continuous)):
-        raise refusal("payoffs", "at least 0 for discrete time or mutation", payoffs.min())
-    tolerance = real_number("tolerance", tolerance, 0) + 2 * mutation * float(np.ptp(payoffs))
+    tolerances = TOLERANCE * outcomes.stakes(scaled)
+    if tolerance is not None:
+        tolerances[:] = real_number("tolerance", tolerance, 0) / span
+    tolerances += (
+        2 * mutation * np.array([scaled.sender_payoffs.max(), scaled.receiver_payoffs.max()])
+    )
     senders, receivers = _starting_shares(dynamics, starts, seed)
+    present = senders > 0, receivers > 0
     step = max(1, BLOCK // (senders.shape[1] + receivers.shape[1]))
     for block in (slice(first, first + step) for first in range(0, len(senders), step)):
         shares = senders[block], receivers[block]
         if continuous:
             shares = _integrate(dynamics, *shares, generations)
-        for _ in range(0 if continuous else generations):
-            shares = dynamics.generation(*shares)
+        else:
+            for _ in range(generations):
+                shares = dynamics.generation(*shares)
         senders[block], receivers[block] = shares
-    return Evolved(dynamics, senders, receivers, tolerance)
+    return Evolved(game, dynamics, (senders, receivers), present, tolerances)
 
 
 def phase_field(game: Game, points: int = 41) -> tuple[Floats, Floats, Floats, Floats]:
@@ -149,6 +184,25 @@ def phase_field(game: Game, points: int = 41) -> tuple[Floats, Floats, Floats, F
     shares = (np.outer(1 - each, straight) + np.outer(each, crossed) for each in (x, y))
     dx, dy = ((each @ crossed).reshape(x.shape) for each in dynamics.velocity(*shares))
     return x, y, dx, dy
+
+
+def _two_players(game: Game) -> Game:
+    if not isinstance(game, Game):
+        raise refusal("game", "a two-player Game for evolution", game)
+    return game
+
+
+def _scaled(game: Game) -> tuple[Game, float]:
+    """The game with payoffs from 0 to 1, and what 1 stands for."""
+    if game.standard_payoffs:
+        return game, 1.0
+    tables = [possible_payoffs(game.script, move).astype(np.float64) for move in (0, 1)]
+    for table in tables:
+        table -= table[game.prior > 0].min()
+        table[game.prior == 0] = 0
+    span = float(max(table.max() for table in tables)) or 1.0
+    others = {key: value for key, value in game.keywords().items() if "payoffs" not in key}
+    return Game(**others, sender_payoffs=tables[0] / span, receiver_payoffs=tables[1] / span), span
 
 
 def _strategies(role: str, observations: int, actions: int) -> Ints:

@@ -46,9 +46,9 @@ def check_policy(policy: Any, shape: tuple[int, int], name: str, stacked: bool =
         found = "None" if policy is None else array.shape
         raise InputError(f"{name} must have shape {shape}, [observation, action], not {found}")
     totals = array.sum(axis=-1)
-    valid = (array >= 0).all(axis=-1) & (np.abs(totals - 1) <= ROW_SUM_TOLERANCE)
-    if not valid.all():
-        row = tuple(np.argwhere(~valid)[0])
+    sums_to_one = np.abs(totals - 1) <= ROW_SUM_TOLERANCE
+    if array.min(initial=0) < 0 or not sums_to_one.all():
+        row = tuple(np.argwhere((array < 0).any(axis=-1) | ~sums_to_one)[0])
         raise InputError(
             f"{name} must have rows of probabilities that are not negative and sum to 1, but row "
             f"{row[-1]} is {np.array2string(array[row], threshold=12)}"

@@ -8,7 +8,8 @@ same to the last bit in a batch of any size and in any memory layout, which `np.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from lewis_env.games.script import Variable
 
 Variables = tuple[Variable, ...]
 Inputs = dict[int, Floats]
+Compute = Callable[[Inputs], Floats]
 
 MATRIX_PRODUCT = 200  # multiplications from which matmul is faster than elementwise arithmetic
 MAX_ENTRIES = 1 << 29
@@ -27,7 +29,7 @@ class Tensor(NamedTuple):
     """`compute(inputs)` gives its array. `entries` is of the largest array on the way, per run."""
 
     variables: Variables
-    compute: Callable[[Inputs], Floats]
+    compute: Compute
     inputs: frozenset[int] = frozenset()
     entries: int = 1
 
@@ -36,11 +38,12 @@ class Link(NamedTuple):
     """A table `[new, old]` that is never written out, since it is cheap to apply.
 
     `apply(array, axis)` multiplies by it and sums over `old`, whose axis becomes that of `new`.
+    Without it the two variables are equal.
     """
 
     new: Variable
     old: Variable
-    apply: Callable[[Floats, int], Floats]
+    apply: Callable[[Floats, int], Floats] | None
     symmetric: bool
 
 
@@ -51,13 +54,14 @@ def constant(variables: Variables, table: Floats) -> Tensor:
 
 def total(array: Floats, axis: int = 0) -> Floats:
     """The sum along an axis, which is kept, by adding one half to the other."""
-    array = array.swapaxes(0, axis)
+    if axis:
+        return total(array.swapaxes(0, axis)).swapaxes(0, axis)
     while half := len(array) // 2:
         folded = array[:half] + array[half : 2 * half]
         if len(array) % 2:
-            folded[0] += array[-1]
+            folded[:1] += array[-1:]
         array = folded
-    return array.swapaxes(0, axis)
+    return array
 
 
 def contract(
@@ -84,7 +88,8 @@ class _Planner:
                 self._eliminate(min(ready, key=self._cost), kept)
             elif self.links:  # what is left of them forms a loop, or joins kept variables
                 link = self.links.pop()
-                table = link.apply(np.eye(self.sizes[link.old]), 0)
+                table = np.eye(self.sizes[link.old])
+                table = link.apply(table, 0) if link.apply else table
                 self.tensors.append(self._diagonal(constant((link.new, link.old), table)))
             else:
                 ones = [self._ones((v,)) for v in kept if v not in left]
@@ -115,12 +120,12 @@ class _Planner:
         self.tensors.append(self._summed(around, summed))
 
     def _through(self, tensor: Tensor, variable: Variable, link: Link) -> Tensor:
-        other, axis = (
-            link.new if variable == link.old else link.old,
-            tensor.variables.index(variable),
-        )
+        other = link.new if variable == link.old else link.old
+        axis = tensor.variables.index(variable)
         renamed = tuple(other if v == variable else v for v in tensor.variables)
-        return self._diagonal(self._map(lambda array: link.apply(array, axis), renamed, tensor))
+        if apply := link.apply:
+            tensor = self._map(lambda array: apply(array, axis), renamed, tensor)
+        return self._diagonal(tensor._replace(variables=renamed))
 
     def _summed(self, tensors: list[Tensor], summed: Variables) -> Tensor:
         first, second = self._product(tensors[:-1]), tensors[-1]
@@ -167,6 +172,8 @@ class _Planner:
         if own == variables:
             return tensor
         order = (*(own.index(v) for v in variables if v in own), len(own))
+        if len(own) == len(variables):
+            return self._map(methodcaller("transpose", order), variables, tensor)
         spread = tuple(slice(None) if v in own else None for v in variables)
         return self._map(lambda array: array.transpose(order)[spread], variables, tensor)
 
@@ -187,7 +194,7 @@ class _Planner:
                 f"game is too large to measure exactly: that takes a table of {entries:,} entries, "
                 f"and the limit is {MAX_ENTRIES:,}"
             )
-        compute = partial(_call, function, [tensor.compute for tensor in of])
+        compute = _composed(function, *(tensor.compute for tensor in of))
         if needs := frozenset().union(*(tensor.inputs for tensor in of)):
             return Tensor(variables, compute, needs, max(entries, *(each.entries for each in of)))
         array = compute({})
@@ -204,10 +211,12 @@ class _Planner:
         return math.prod(self.sizes[v] for v in variables)
 
 
-def _call(
-    function: Callable[..., Floats], arguments: list[Callable[[Inputs], Floats]], inputs: Inputs
-) -> Floats:
-    return function(*[compute(inputs) for compute in arguments])
+def _composed(
+    function: Callable[..., Floats], first: Compute, second: Compute | None = None
+) -> Compute:
+    if second is None:
+        return lambda inputs: function(first(inputs))
+    return lambda inputs: function(first(inputs), second(inputs))
 
 
 def _union(tensors: Sequence[Tensor]) -> Variables:

@@ -37,7 +37,7 @@ def dialects(script: Script, policies: exact.Policies, threshold: float | None =
     if theta is None:
         raise InputError("dialects need a threshold with other payoffs than the standard ones")
     policies = [greedy(policy) for policy in policies]
-    passes = exact.success_by_meeting(script, policies) > theta + thresholds.MARGIN
+    passes = exact.success_by_meeting(script, policies) > thresholds.bar(script, theta)
     tails, heads = script.meetings.T
     neighbours = np.minimum(tails, heads) * script.members + np.maximum(tails, heads)
     tails, heads = script.meetings[~np.isin(neighbours, neighbours[~passes])].T

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,7 +18,22 @@ from lewis_env.games.script import TYPE, Derive, Draw, Error, Move, Script, Step
 from lewis_env.measures.contraction import Inputs, Link, Tensor, constant, contract, total
 
 Policies = Sequence[Floats]
+Result = TypeVar("Result")
 CHUNK = 1 << 15  # entries of the largest array at a time, so that the work stays in the cache
+
+
+def once_per_script(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Keeps a result as long as its script lives; `functools.cache` would keep the script too."""
+    results: WeakKeyDictionary[Script, dict[Hashable, Result]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(script: Script, *arguments: Hashable) -> Result:
+        known = results.setdefault(script, {})
+        if arguments not in known:
+            known[arguments] = function(script, *arguments)
+        return known[arguments]
+
+    return cached
 
 
 def success_rate(script: Script, policies: Policies, errors: bool = False) -> Floats:
@@ -49,6 +65,7 @@ def mutual_information(script: Script, policies: Policies, errors: bool = False)
     return _mean(_evaluate(script, policies, _information(script, errors)))
 
 
+@once_per_script
 def random_play(script: Script) -> float:
     """The success rate when every action is chosen alike."""
     steps = tuple(
@@ -75,26 +92,12 @@ def causes(step: Step) -> tuple[Variable, ...]:
     return step.sees if isinstance(step, Move) else (step.source,)
 
 
-def _planned_once(plan: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Keeps a plan as long as its script lives; `functools.cache` would keep the script too."""
-    plans: WeakKeyDictionary[Script, dict[Hashable, Tensor]] = WeakKeyDictionary()
-
-    @wraps(plan)
-    def planned(script: Script, *arguments: Hashable) -> Tensor:
-        known = plans.setdefault(script, {})
-        if arguments not in known:
-            known[arguments] = plan(script, *arguments)
-        return known[arguments]
-
-    return planned
-
-
-@_planned_once
+@once_per_script
 def _success(script: Script, errors: bool) -> Tensor:
     return _expectation(script, script.success, errors)
 
 
-@_planned_once
+@once_per_script
 def _payoff(script: Script, move: int, errors: bool, by_action: bool) -> Tensor:
     step = script.moves[move]
     kept, left_out = ((*step.sees, step.variable), step.variable) if by_action else ((), None)
@@ -105,7 +108,7 @@ def _payoff(script: Script, move: int, errors: bool, by_action: bool) -> Tensor:
     return _combined(sum, [nothing, *terms], kept)
 
 
-@_planned_once
+@once_per_script
 def _information(script: Script, errors: bool) -> Tensor:
     receivers = [move for move in script.moves if move.response is not None] or script.moves[-1:]
     joints = [_expectation(script, (), errors, (TYPE, *move.sees)) for move in receivers]
@@ -184,14 +187,12 @@ def _policy(move: int, variables: tuple[Variable, ...], sizes: list[int]) -> Ten
 
 def _error(source: Variable, variable: Variable, rate: float) -> Link:
     def mix(array: Floats, axis: int) -> Floats:
-        if not rate:
-            return array
         each = rate / (array.shape[axis] - 1)
         mixed = (1 - rate - each) * array
         mixed += each * total(array, axis)
         return mixed
 
-    return Link(source, variable, mix, True)
+    return Link(source, variable, mix if rate else None, True)
 
 
 def _look_up(values: Ints, array: Floats, axis: int) -> Floats:
@@ -212,6 +213,10 @@ def _in_chunks(script: Script, policies: Policies, plan: Tensor, meetings: Ints)
     batch = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     by_run = {move: _by_run(policies[move], batch) for move in plan.inputs}
     axes, runs = [script.sizes[v] for v in plan.variables], math.prod(batch)
+    if by_run and script.members == len(meetings) == 1 and 0 < runs * plan.entries <= CHUNK:
+        # One chunk: a small call would spend most of its time on the loop.
+        inputs = {move: _batch_last(policy[:, 0]) for move, policy in by_run.items()}
+        return plan.compute(inputs).reshape(*axes, *batch, 1)
     found = np.empty((*axes, runs, len(meetings)))
     step = max(1, CHUNK // plan.entries)
     run_step = max(1, step // len(meetings))

@@ -7,7 +7,7 @@ import numpy as np
 
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import TYPE, Derive, Draw, Script, Variable
-from lewis_env.measures.exact import causes
+from lewis_env.measures.exact import causes, once_per_script
 
 MAX_WORK = 10**9  # candidates × signals × types, which takes some seconds
 QUICK_WORK = 10**8  # for a check before a job
@@ -76,6 +76,7 @@ def success_bound(script: Script) -> float:
     return min(served(matches), *(served([match]) for match in matches))
 
 
+@once_per_script
 def success_limits(script: Script) -> tuple[float, float]:
     """No single game counts for less, or for more."""
     low = high = 1.0

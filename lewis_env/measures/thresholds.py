@@ -18,19 +18,25 @@ def threshold(script: Script, given: float | None = None, sampled: bool = False)
     """
     if given is not None:
         theta, best = given, success_limits(script)[1] if sampled else success_bound(script)
-        if theta + MARGIN >= best:
+        if bar(script, theta) >= best:
             limit = "one game can give" if sampled else "any policies can reach"
             raise refusal("threshold", f"below {best:.6g}, the most that {limit}", theta)
     elif script.capacity is not None:
         theta = _halfway(script.prior, script.capacity)
     else:
         return None
-    if (by_chance := random_play(script)) > theta + MARGIN:
+    if (by_chance := random_play(script)) > bar(script, theta):
         raise InputError(
             f"random play scores {by_chance:.6g} in this game, above the threshold of "
             f"{theta:.6g}. Give a higher threshold"
         )
     return theta
+
+
+def bar(script: Script, theta: float) -> float:
+    """What a rate must exceed to pass θ: a little more, in proportion to the payoffs."""
+    low, high = success_limits(script)
+    return theta + MARGIN * min(high - low, max(1, abs(theta)))
 
 
 def _halfway(prior: Floats, signals: int) -> float:

@@ -56,9 +56,33 @@ def test_the_phase_field():
     np.testing.assert_allclose(dy, y * (1 - y) * (2 * x - 1), atol=1e-15)
 
 
+@pytest.mark.parametrize("options", [{}, {"continuous": True}, {"mutation": 0.002}])
+@pytest.mark.parametrize(("unit", "origin"), [(1 / 1024, 0), (1000, 0), (1, -5), (0.125, 1e6)])
+def test_the_payoffs_unit_and_origin_change_nothing(unit, origin, options):
+    plain, moved = (
+        evolution.evolve(Game(payoffs=payoffs), 40, generations=25, seed=0, **options)
+        for payoffs in (np.eye(3), unit * np.eye(3) + origin)
+    )
+    assert moved.kinds == plain.kinds and {"still moving", "signaling system"} <= {*plain.kinds}
+    np.testing.assert_allclose(moved.senders, plain.senders, atol=1e-9)
+    np.testing.assert_allclose(moved.success, unit * plain.success + origin)
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_a_start_at_rest_is_not_still_moving(continuous):
+    def kinds(senders, receivers, **options):
+        starts = senders, receivers
+        return evolution.evolve(Game(2), starts, continuous=continuous, **options).kinds
+
+    silent, straight, crossed, _ = np.eye(4)
+    assert kinds([straight, silent], [crossed, straight]) == ["locked into a wrong path"] * 2
+    assert kinds(0.5 * silent + 0.5 * straight, crossed) == ["locked into a wrong path"]
+    assert kinds(0.99 * straight + 0.01 * crossed, crossed, generations=0) == ["still moving"]
+    assert kinds(silent, straight, mutation=0.01, generations=1) == ["still moving"]
+
+
 @pytest.mark.parametrize(
-    ("game", "cause"),
-    [(Game(1000), r"1000\^1000 pure"), (Game(payoffs=[[1, -1], [0, 1]]), "at least 0")],
+    ("game", "cause"), [(Game(1000), r"1000\^1000 pure"), (lewis_env.chain(Game(2)), "two-player")]
 )
 def test_refusals(game, cause):
     with pytest.raises(InputError, match=cause):

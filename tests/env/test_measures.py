@@ -6,10 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lewis_env
-from lewis_env import Game, InputError, outcomes
-from support import RAMP
+from lewis_env import Game, InputError, Population, Wiring, chain, outcomes, team
+from lewis_env.measures import thresholds
+from lewis_env.measures.dialects import dialects
+from support import DIAMOND, RAMP
 
 POOLED = [[0.5, 0.5, 0], [0, 0, 1], [0, 0, 1]], [[1, 0, 0], [1, 0, 0], [0, 0.5, 0.5]]
+CLIMBING = np.array([[11, -30, 0], [-30, 7, 6], [0, 0, 5]]) / 30
+SIMILAR = np.exp(-(np.subtract.outer(range(10), range(10)) ** 2) / 9)
 
 
 def channel(rate, size):
@@ -96,3 +100,101 @@ def test_outcomes():
     assert not outcomes.classify(Game(2), [[0.9, 0.1], [0.1, 0.9]], np.eye(2)).pools
     crossed = outcomes.classify(game, np.eye(3), np.eye(3)[[1, 0, 2]])
     assert not crossed.nash and crossed.wrong_paths == [(0, 0, 1), (1, 1, 0)]
+
+
+@pytest.mark.parametrize(("payoffs", "best"), [(CLIMBING, 0.2444), (SIMILAR, 0.8144)])
+def test_a_best_pair_with_two_signals(payoffs, best):
+    game = Game(payoffs=payoffs, signals=2)
+    found = lewis_env.success_rate(game, *lewis_env.perfect_policies(game))
+    assert found == pytest.approx(best, abs=5e-5)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 5), st.booleans())
+def test_no_sender_does_better_than_the_best_pairs(seed, signals, standard):
+    rng = np.random.default_rng(seed)
+    prior = rng.integers(3, size=4) + np.eye(4)[0]
+    game = Game(prior=prior, signals=signals, payoffs=None if standard else rng.normal(size=(4, 5)))
+    senders = np.eye(signals)[list(itertools.product(range(signals), repeat=4))]
+    worths = senders.swapaxes(1, 2) @ (game.prior[:, None] * game.receiver_payoffs)
+    best = worths.max(axis=2).sum(axis=1).max()
+    assert lewis_env.success_rate(game, *lewis_env.perfect_policies(game)) == pytest.approx(best)
+    with pytest.raises(InputError, match="any policies can reach"):
+        thresholds.threshold(game.script, best)
+
+
+def test_the_standard_best_pair_serves_the_likeliest_types():
+    sender, receiver = lewis_env.perfect_policies(Game(prior=[1, 3, 2, 4], signals=2))
+    assert (sender.argmax(axis=1).tolist(), receiver.argmax(axis=1).tolist()) == (
+        [0, 1, 0, 0],
+        [3, 1],
+    )
+
+
+def test_a_best_pair_that_cannot_be_found_is_refused():
+    game = Game(payoffs=2 * np.eye(60), signals=30)
+    with pytest.raises(InputError, match="too large to find a best pair"):
+        lewis_env.perfect_policies(game)
+    assert thresholds.threshold(game.script, 0.9) == 0.9
+
+
+@pytest.mark.parametrize(
+    ("game", "best", "luckiest"),
+    [
+        (Game(3), 1, 1),
+        (Game(4, signals=2), 0.5, 1),
+        (Population(Game(prior=[1, 2, 3, 4], signals=2), nodes=5), 0.7, 1),
+        (chain(Game(4, signals=3, error=0.1), 2), 0.75, 1),
+        (team(Game(8, signals=2), 2), 0.5, 1),
+        (Wiring(Game(4, signals=2), DIAMOND), 0.75, 1),
+        (Game(payoffs=CLIMBING, signals=2), 22 / 90, 11 / 30),
+        (Game(payoffs=CLIMBING * 1e-12, signals=2), 22e-12 / 90, 11e-12 / 30),
+        (chain(Game(payoffs=CLIMBING, signals=2)), 22 / 90, 11 / 30),
+        (team(Game(payoffs=CLIMBING, signals=2), 2), 23 / 90, 11 / 30),
+        (Game(prior=[0, 1, 1], payoffs=CLIMBING), 12 / 60, 7 / 30),
+    ],
+)
+def test_a_threshold_that_nobody_can_pass_is_refused(game, best, luckiest):
+    for sampled, limit in [(False, best), (True, luckiest)]:
+        assert thresholds.threshold(game.script, 0.999 * limit, sampled) == 0.999 * limit
+        with pytest.raises(InputError, match=f"threshold must be below {limit:.6g}"):
+            thresholds.threshold(game.script, limit, sampled)
+
+
+@pytest.mark.parametrize("payoff", [1, 4])
+def test_dialects_follow_the_threshold(payoff):
+    script = Population(Game(payoffs=payoff * np.eye(4)), [(0, 1), (1, 2)]).script
+    codes = np.eye(4)[[[0, 1, 2, 3], [0, 1, 2, 3], [0, 1, 3, 2]]]
+    assert dialects(script, [codes, codes], 0.9 * payoff).sizes.tolist() == [2]
+    assert dialects(script, [codes, codes], 0.4 * payoff).sizes.tolist() == [3]
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (2.0**-40, 0), (1e12, 0), (1, -1e12)])
+def test_outcomes_do_not_depend_on_the_payoffs_unit_or_origin(unit, origin):
+    game, uniform = Game(payoffs=unit * np.eye(3) + origin), np.full((3, 3), 1 / 3)
+    assert outcomes.classify(game, *POOLED)[:2] == ("partial pooling", True)
+    leaning = 0.5 * uniform + 0.5 * np.eye(3)
+    assert not outcomes.is_nash(game, leaning, leaning)
+    assert outcomes.regrets(game, leaning, leaning) == pytest.approx(
+        (unit / 6,) * 2, abs=0, rel=1e-9
+    )
+    assert outcomes.is_nash(game, leaning, leaning, tolerance=unit / 5)
+    path = np.array([uniform, leaning])
+    assert outcomes.classify_run(game, path, path, False).kind == "still moving"
+
+
+def test_a_huge_penalty_hides_no_small_gain():
+    game = Game(payoffs=[[1, 0, -1e15], [0, 1, 0]])
+    assert outcomes.is_nash(game, np.eye(2), np.eye(3)[:2])
+    assert not outcomes.is_nash(game, np.eye(2), np.eye(3)[[1, 0]])
+
+
+def test_win_stay_that_only_waits_is_not_locked():
+    def kind(sender, receiver):
+        return outcomes.classify_run(
+            Game(3), np.array([sender] * 2), np.array([receiver] * 2), False
+        ).kind
+
+    first, second, _ = np.eye(3)
+    undecided = np.full(3, 1 / 3)
+    assert kind([first, second, undecided], [first, second, undecided]) == "still moving"
+    assert kind([first, second, second], [first, second, undecided]) == "locked into a wrong path"
