@@ -31,7 +31,7 @@ def reproduce(
 ) -> list[Claim]:
     """Write the runs, each figure (PNG, PDF, CSV), `claims.md` and `index.html` to `out`.
 
-    `figures` names some of 2, 3, 4, 6, 8, 9, softmax, decay, optimism and others. `quick` plays 20
+    `figures` names some of 2, 3, 4, 6, 8, 9, softmax, decay, optimism and others. `quick` plays 50
     runs of each setting. Runs that `out` already holds are used again.
     """
     asked = [one_of("figure", name, FIGURES) for name in figures or FIGURES]

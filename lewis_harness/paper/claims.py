@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from lewis_harness.paper.evidence import (
     Measured,
     against_theory,
     failures,
+    mean_games,
     ratio,
     regression,
 )
@@ -37,8 +38,9 @@ METHOD = (
     f"which a failure counts as the cap. The paper's words are read so: equally well is within a "
     f"factor of {EQUAL}; well, or almost as well, is within a factor of {WELL:g} of "
     "win-stay/lose-inaction's exact mean (theory); best is at most equal to every other value "
-    "played; always and never allow no exception among the runs. Settings in brackets are ones "
-    "that the paper leaves open."
+    "played; always and never allow no exception among the runs. Where the worst of several values "
+    "is reported, their intervals are simultaneous. Settings in brackets are ones that the paper "
+    "leaves open."
 )
 
 
@@ -95,13 +97,13 @@ def _figure_3(found: Evidence) -> Iterator[Claim]:
     yield Claim("Fig. 3e", "Learning Automata are best with α = 1.", *_best(e, 1))
     yield Claim("Fig. 3f", "Learning Automata are best with β = 0.", *_best(f, 0))
     says = "At their best, all three need slightly more than 2,000 games, as theory gives."
-    means = ", ".join(_show(intervals.mean(each.games), ",.0f") for each in best.results)
+    means = ", ".join(_show(mean_games(each), ",.0f") for each in best.results)
     agreement = _all(verdict(against_theory([each]), 1 / EQUAL, EQUAL) for each in best.results)
     yield Claim("§4.1", says, f"{means}; theory {theory.expected_games(RAMP):,.1f}", agreement)
     yield Claim(
         "§4.1", "At their best, all three always reach a convention.", *_always(best.results)
     )
-    bounds, mean = theory.bounds(RAMP), intervals.mean(best.results[2].games)
+    bounds, mean = theory.bounds(RAMP), mean_games(best.results[2])
     says = "The mean lies between the two bounds, here {:,.0f} and {:,.0f}.".format(*bounds)
     yield Claim("§4.3", says, _show(mean, ",.0f"), verdict(mean, *bounds))
 
@@ -158,10 +160,9 @@ def _decay(found: Evidence) -> Iterator[Claim]:
         name, fast, slow = measured.series.name, measured.at("fast"), measured.at("slow")
         says = f"Decreasing exploration does well ({name})."
         yield Claim("§4.1", says, *_well(measured, [slow, fast]))
-        gap = intervals.difference(fast.games, slow.games)
+        gap = intervals.difference(fast.games_sample, slow.games_sample)
         says = f"A fast decrease is better than a slow one ({name})."
-        result = verdict(gap, high=0) if gap.high else FAILS  # equal runs are no better
-        yield Claim("§4.1", says, f"fast − slow: {_show(gap, '+,.0f')} games", result)
+        yield Claim("§4.1", says, f"fast − slow: {_show(gap, '+,.0f')} games", verdict(gap, high=0))
 
 
 def _others(found: Evidence) -> Iterator[Claim]:
@@ -178,17 +179,19 @@ def _others(found: Evidence) -> Iterator[Claim]:
 
 def _best(measured: Measured, value: float) -> Finding:
     chosen, name = measured.at(value), measured.series.parameter
-    others = {v: ratio(chosen, measured.at(v)) for v in measured.series.values if v != value}
+    rivals = [other for other in measured.series.values if other != value]
+    tail = intervals.TAIL / len(rivals)  # the closest is picked after looking
+    others = {other: ratio(chosen, measured.at(other), tail) for other in rivals}
     rival = max(others, key=lambda other: others[other].value or 0)
     text = (
-        f"{name} {value:g}: {_show(intervals.mean(chosen.games), ',.0f')} games, "
+        f"{name} {value:g}: {_show(mean_games(chosen), ',.0f')} games, "
         f"{_show(others[rival])} times the best other value, {rival:g}"
     )
     return text, _all(verdict(each, high=EQUAL) for each in others.values())
 
 
 def _well(measured: Measured, results: Sequence[Results]) -> Finding:
-    ratios = [against_theory([each]) for each in results]
+    ratios = [against_theory([each], intervals.TAIL / len(results)) for each in results]
     worst = int(np.argmax([each.value or 0 for each in ratios]))
     value = measured.series.values[measured.results.index(results[worst])]
     text = f"at worst ({measured.series.parameter} {value}) {_show(ratios[worst])} times theory"
@@ -239,7 +242,7 @@ def _failures_to_forget(measured: Measured) -> int:
     return count
 
 
-def _all(verdicts: Any) -> str:
+def _all(verdicts: Iterable[str]) -> str:
     return max(verdicts, key=[HOLDS, UNDECIDED, FAILS].index)
 
 

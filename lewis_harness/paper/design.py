@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from lewis_env.games.pair import Game
 from lewis_env.specs import canonical_spec
+from lewis_harness.results.intervals import ENOUGH_RUNS
 
 MAX_GAMES = 100_000
-QUICK_RUNS = 20
+QUICK_RUNS = ENOUGH_RUNS  # with fewer, most claims could not be decided
 RAMP = Game(prior=range(1, 9))
 
 

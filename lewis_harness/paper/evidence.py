@@ -8,7 +8,8 @@ import numpy as np
 
 from lewis_env import theory
 from lewis_harness.paper.design import Series
-from lewis_harness.results.intervals import Interval, Z
+from lewis_harness.results import intervals
+from lewis_harness.results.intervals import TAIL, Interval
 from lewis_harness.results.runs import Results
 
 
@@ -35,34 +36,26 @@ def failures(results: Sequence[Results]) -> tuple[int, int]:
     return sum(int((~each.converged).sum()) for each in results), sum(map(len, results))
 
 
-def ratio(first: Results, second: Results) -> Interval:
+def mean_games(results: Results) -> Interval:
+    return intervals.mean(results.games_sample)
+
+
+def ratio(first: Results, second: Results, tail: float = TAIL) -> Interval:
     """Of two capped means."""
-    return _log_linear([first, second], [1, -1])
+    return intervals.product([first.games_sample, second.games_sample], [1, -1], tail)
 
 
-def against_theory(results: Sequence[Results]) -> Interval:
+def against_theory(results: Sequence[Results], tail: float = TAIL) -> Interval:
     """The geometric mean of capped means over the exact means of win-stay/lose-inaction."""
-    exact = [
-        theory.expected_games(each.setting.wiring.game.prior) for each in results if each.setting
-    ]
-    return _log_linear(results, [1 / len(results)] * len(results), -float(np.log(exact).mean()))
+    exact = [theory.expected_games(each.game.script.prior) for each in results]
+    samples, powers = [each.games_sample for each in results], [1 / len(results)] * len(results)
+    measured = np.array(intervals.product(samples, powers, tail))
+    return Interval(*(measured / np.exp(np.log(exact).mean())).tolist())
 
 
 def regression(measured: Measured) -> tuple[Interval, Interval]:
     """The factor and the exponent of games = factor · N^exponent, fitted on logarithms."""
-    intercept, slope = np.linalg.pinv(np.vander(np.log(measured.series.values), 2, True))
-    growth = _log_linear(measured.results, slope)
-    return _log_linear(measured.results, intercept), Interval(*np.log(np.array(growth)).tolist())
-
-
-def _log_linear(results: Sequence[Results], weights: Any, offset: float = 0) -> Interval:
-    """exp(offset + Σ weight · log mean), by the delta method.
-
-    Runs of equal index share random numbers, so they are summed before the spread is taken.
-    """
-    games = np.array([each.games for each in results], np.float64)
-    means = games.mean(axis=1)
-    influence = np.asarray(weights) @ (games / means[:, None])
-    centre = offset + np.asarray(weights) @ np.log(means)
-    spread = Z * influence.std(ddof=1) / math.sqrt(len(influence))
-    return Interval(*np.exp([centre, centre - spread, centre + spread]).tolist())
+    intercept, slope = np.linalg.pinv(np.vander(np.log(measured.series.values), 2, True)).tolist()
+    samples = [each.games_sample for each in measured.results]
+    exponent = np.log(np.array(intervals.product(samples, slope)))
+    return intervals.product(samples, intercept), Interval(*exponent.tolist())

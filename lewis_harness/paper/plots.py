@@ -13,6 +13,7 @@ from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas
 from lewis_harness.paper.design import MAX_GAMES, RAMP
 from lewis_harness.paper.evidence import Evidence, Measured, regression
 from lewis_harness.reports.plots import with_intervals
+from lewis_harness.results.intervals import ENOUGH_RUNS
 from lewis_harness.results.replays import replay
 
 POOLING = (
@@ -77,10 +78,10 @@ def _games_and_failures(axes: Any, measured: Measured) -> list[Any]:
     hollow = blue | {
         "markerfacecolor": "white",
         "ls": "",
-        "label": "mean of converged runs, if 10 or more",
+        "label": f"mean of converged runs, if {ENOUGH_RUNS} or more",
     }
     red = {"color": COLOURS[1], "marker": "x", "ls": ":" if joined else ""}
-    enough = [row if row["runs"] - row["failures"] >= 10 else {} for row in rows]
+    enough = [{} if row["mean_converged_too_few"] else row for row in rows]
     handles = [
         with_intervals(
             axes, x, rows, "mean_capped", label="mean; a failure counts as the cap", **blue

@@ -12,11 +12,13 @@ from lewis_harness.jobs.labels import one_line
 Summary = dict[str, Any]
 ON_PASSING = "on passing θ"
 LASTING = 0.9  # the share of the time above θ that counts as keeping a convention
+_TOO_FEW = "‡ Too few runs to bound the mean: its interval allows for unseen runs up to the cap."
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
     **{"±": r"$\pm$", "θ": r"$\theta$", "→": r"$\to$", "–": "--", "†": r"\dag{}", "…": r"\dots{}"},
+    "‡": r"\ddag{}",
 }
 
 
@@ -142,29 +144,27 @@ def summary_table(
     rows = [[cell or "–" for cell in row] for row in zip(*cells.values(), strict=True)]
     finals = [e for key, e in told.items() if e.final and any(key in s for s in summaries)]
     caption = _caption(summaries, one_game=len(games) == 1, erring="success_with_errors" in told)
-    explained = [*_notes(summaries, list(cells)), *(_when_taken(summaries) if finals else ())]
+    explained = [*_notes(summaries, cells), *(_when_taken(summaries) if finals else ())]
     return Table(list(cells), rows, caption, [*explained, *notes], 2 if len(games) > 1 else 1)
 
 
 def differences_table(differences: Sequence[Summary]) -> Table:
+    def games(row: Summary) -> str:
+        return _mean(row, "games", sign="+", between=" to ")
+
     def failures(row: Summary) -> str:
         value, low, high = (100 * row[f"failure_rate{side}"] for side in ("", "_low", "_high"))
         return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
 
     names = ["game", "learner", "against"]
-    rows = [
-        [
-            *(row[key] for key in names),
-            plus_minus(row["games"], row["games_high"], "+"),
-            failures(row),
-        ]
-        for row in differences
-    ]
+    rows = [[*(row[key] for key in names), games(row), failures(row)] for row in differences]
     caption = (
-        "Each learner against the best on its game, with 95 % intervals, each on its own. A failed "
-        "run is censored at the cap, so games is the difference of the restricted means."
+        "Each learner against the best on its game. All the intervals hold together with a chance "
+        "of 95 %. A failed run is censored at the cap, so games is the difference of the "
+        "restricted means."
     )
-    return Table([*names, "games", "failures (points)"], rows, caption, names=3)
+    notes = [_TOO_FEW] if any(row["games_too_few"] for row in differences) else []
+    return Table([*names, "games", "failures (points)"], rows, caption, notes, names=3)
 
 
 def rank(summary: Summary) -> tuple[float, float, float]:
@@ -177,14 +177,6 @@ def rank(summary: Summary) -> tuple[float, float, float]:
 
 def marked(learner: str, uses_reveal: bool) -> str:
     return f"{learner} †" if uses_reveal else learner
-
-
-def plus_minus(value: float | None, high: float | None, sign: str = "") -> str:
-    if value is None:
-        return ""
-    digits = 1 if abs(value) < 1000 else 0
-    spread = "" if high is None else f" ± {high - value:,.{digits}f}"
-    return f"{value:{sign},.{digits}f}{spread}"
 
 
 def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
@@ -205,20 +197,21 @@ def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     return "; ".join([*parts, f"seed {first['seed']}", f"engine {engines}"])
 
 
-def _notes(summaries: Sequence[Summary], titles: Sequence[str]) -> list[str]:
+def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[str]:
     notes = ["Intervals are 95 %."]
-    if any(s["failures"] for s in summaries):
-        notes[0] += (
-            " In the mean, a failure counts as the cap."
-            " For failed runs, the success rate reached is shown."
-        )
+    if "mean games" in cells and any(s["failures"] for s in summaries):
+        notes[0] += " In the mean, a failure counts as the cap."
+    if "failed runs (greedy)" in cells:
+        notes[0] += " For failed runs, the success rate reached is shown."
     if any(s["predicted_games"] for s in summaries):
         notes[0] += " Theory is the exact mean for win-stay/lose-inaction, with no cap."
-    if "lasted" in titles:
+    if any("‡" in cell for key in ("mean games", "if converged") for cell in cells.get(key, ())):
+        notes.append(_TOO_FEW)
+    if "lasted" in cells:
         notes.append(f"A convention lasted if it was above θ for {LASTING:.0%} of the time after.")
-    if "earned" in titles:
+    if "earned" in cells:
         notes.append("Earned is the mean payoff really received in a game, over the whole run.")
-    if "lately" in titles:
+    if "lately" in cells:
         notes[-1] += f" Lately is the same over its last {summaries[0]['lately_games']:,} games."
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
@@ -256,10 +249,13 @@ def _lasted(summary: Summary) -> str:
     return {True: "yes", False: "no", None: ""}[summary["lasted"]]
 
 
-def _mean(summary: Summary, key: str) -> str:
-    if key == "mean_capped" and summary["failures"] == summary["runs"]:
-        return f"{summary[key]:,.0f}"  # every value is the cap, so there is no spread to show
-    return plus_minus(summary[key], summary[f"{key}_high"])
+def _mean(summary: Summary, key: str, sign: str = "", between: str = "–") -> str:
+    if summary[key] is None:
+        return ""
+    value, low, high = (summary[key + side] for side in ("", "_low", "_high"))
+    form = f"{sign},.{1 if max(abs(low), abs(high)) < 1000 else 0}f"
+    mark = " ‡" if summary[f"{key}_too_few"] else ""
+    return f"{value:{form}} ({low:{form}}{between}{high:{form}}){mark}"
 
 
 def _failures(summary: Summary) -> str:

@@ -81,14 +81,20 @@ class Results:
 
         if not self.options.checkpoints:
             raise InputError("these runs have no learning curves; ask for them with checkpoints")
-        rows = [
-            (games, measure, *intervals.mean(values), *np.quantile(values, [0.1, 0.9]))
-            for measure in self.curve_titles
-            for games, values in zip(
-                np.array(self.options.checkpoints), self.columns[f"curve_{measure}"].T, strict=True
+        rows = []
+        for measure in self.curve_titles:
+            limits, curve = (
+                CURVES[measure].limits(self.game.script),
+                self.columns[f"curve_{measure}"],
             )
-        ]
+            for games, values in zip(np.array(self.options.checkpoints), curve.T, strict=True):
+                estimate = intervals.mean(intervals.Sample(values, *limits))
+                rows.append((games, measure, *estimate, *np.quantile(values, [0.1, 0.9])))
         return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
+
+    @property
+    def games_sample(self) -> intervals.Sample:
+        return intervals.of_games(self.games, self.max_games)
 
     @property
     def curve_titles(self) -> dict[str, str]:
@@ -140,14 +146,15 @@ class Results:
         }
         estimates = {
             "failure_rate": intervals.share(failures, len(self)),
-            "mean_capped": intervals.mean(self.games),
-            "mean_converged": intervals.mean(reached),
+            "mean_capped": intervals.mean(self.games_sample),
+            "mean_converged": intervals.mean(intervals.of_games(reached, self.max_games)),
             "median": intervals.median(self.games, converged),
         }
         for name, estimate in estimates.items():
-            values = estimate if judged else (None, None, None)
-            summary |= dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+            summary |= (estimate if judged else intervals.Interval(None)).named(name)
         summary |= {
+            "mean_capped_too_few": len(self) < intervals.ENOUGH_RUNS if judged else None,
+            "mean_converged_too_few": len(reached) < intervals.ENOUGH_RUNS if judged else None,
             "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
             **{name: _mean(columns[name]) for name in AT_END if name in columns},
             "rates_taken": self._rates_taken(),

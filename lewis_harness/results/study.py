@@ -99,23 +99,29 @@ class Study(Sequence[Results]):
     def differences(self) -> list[dict[str, Any]]:
         """Each learner against the best on its game: in capped mean games, and in failure rate.
 
-        The capped mean is the restricted mean of censored times, so no failed run is dropped.
+        The capped mean is the restricted mean of censored times, so no failed run is dropped. All
+        the intervals hold together with a chance of 95 %.
         """
+        groups = [
+            group
+            for group in self.by_game().values()
+            if len(group) > 1 and self.descriptions[group[0]]["threshold"] is not None
+        ]
+        # The best is picked after looking, so Bonferroni's count is of every pair, twice.
+        comparisons = sum(len(group) * (len(group) - 1) for group in groups)
         rows = []
-        for first, *others in self.by_game().values():
-            if not others or self.descriptions[first]["threshold"] is None:
-                continue
-            best = self._read(first)
-            for index in others:
-                other = self._read(index)
-                games = intervals.difference(other.games, best.games)
-                rates = (intervals.share(int((~r.converged).sum()), len(r)) for r in (other, best))
-                failures = intervals.share_difference(*rates)
-                row = {"game": best.description["game"], "learner": other.learner}
-                row |= {"against": best.learner}
-                for name, estimate in [("games", games), ("failure_rate", failures)]:
-                    row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
-                rows.append(row)
+        for first, *others in groups:
+            best, tail = self._read(first), intervals.TAIL / comparisons
+            for other in map(self._read, others):
+                games = intervals.difference(other.games_sample, best.games_sample, tail)
+                failed = [intervals.Sample(~each.converged, 0, 1) for each in (other, best)]
+                rows.append(
+                    {"game": best.description["game"], "learner": other.learner}
+                    | {"against": best.learner}
+                    | games.named("games")
+                    | {"games_too_few": min(len(other), len(best)) < intervals.ENOUGH_RUNS}
+                    | intervals.difference(failed[0], failed[1], tail).named("failure_rate")
+                )
         return rows
 
     def table(self) -> tables.Table:

@@ -2,13 +2,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from lewis_env import Game, InputError, Population
 from lewis_harness import RunError, compare, replay, simulate
-from lewis_harness.results import intervals
 from support import RAMP, WinStay, assert_mean, assert_same_runs, assert_share
 
 
@@ -182,20 +179,6 @@ def test_compare_ranks_by_the_mean_that_counts_failures():
     (gap,) = study.differences()
     assert gap["games"] == pytest.approx(lucky["mean_capped"] - steady["mean_capped"])
     assert gap["games_low"] > 0 and gap["failure_rate_low"] > 0
-
-
-@given(st.integers(0, 10**6), st.integers(6, 300))
-def test_intervals_equal_scipys(seed, count):
-    first, second = np.random.default_rng(seed).exponential(size=(2, count))
-    wilson = stats.binomtest(seed % count, count).proportion_ci(method="wilson")
-    assert intervals.share(seed % count, count)[1:] == pytest.approx(wilson)
-    assert intervals.mean(first)[1:] == pytest.approx(
-        stats.ttest_1samp(first, 0).confidence_interval()
-    )
-    paired = stats.ttest_rel(first, second).confidence_interval()
-    assert intervals.difference(first, second)[1:] == pytest.approx(paired)
-    median = stats.quantile_test(first).confidence_interval()
-    assert intervals.median(first, first > 0) == (np.median(first), *median)
 
 
 @pytest.mark.parametrize(
