@@ -1,6 +1,8 @@
 """Figures of policies, networks and dynamics."""
 
+import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from lewis_env.measures.dialects import dialects
 from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 
 MAX_DRAWN_NODES = 20_000
+MAX_NAMED_NODES = 40
 MAX_DIAGRAM_SYMBOLS = 16
 
 
@@ -42,23 +45,24 @@ def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> N
 
 
 def policies(
-    wiring: Wiring, seat_policies: Sequence[Floats], title: str = "", threshold: float | None = None
+    wiring: Wiring, tables: Sequence[Floats], title: str = "", threshold: float | None = None
 ) -> Picture:
     """Each player's policy `[member, observation, action]`; for a population, its dialects."""
     if isinstance(wiring, Population):
-        return network(wiring, seat_policies, title, threshold)
-    small = max(max(s.observations, s.actions) for s in wiring.seats) <= MAX_DIAGRAM_SYMBOLS
-    count = len(wiring.seats) + (wiring.is_pair and small)
+        return network(wiring, tables, title, threshold)
+    moves = wiring.script.moves
+    small = max(max(move.observations, move.actions) for move in moves) <= MAX_DIAGRAM_SYMBOLS
+    count = len(moves) + 1 if wiring.is_pair and small else len(moves)
     rows = -(-count // 4)
     figure, panels = canvas(3.5 * min(count, 4), 3.7 * rows, rows, min(count, 4))
-    for axes, seat, (policy,) in zip(panels, wiring.seats, seat_policies, strict=False):
+    for axes, move, (policy,) in zip(panels, moves, tables, strict=False):
         image = axes.imshow(policy, vmin=0, vmax=1, cmap="Blues", aspect="auto")
-        axes.set(title=plain(seat.name), ylabel="type" if seat.role == "sender" else "heard")
-        axes.set_xlabel("response" if seat.role == "receiver" else "signal")
+        axes.set(title=plain(move.name), ylabel="type" if move.role == "sender" else "heard")
+        axes.set_xlabel("response" if move.role == "receiver" else "signal")
         axes.locator_params(integer=True)
-    figure.colorbar(image, ax=panels[len(wiring.seats) - 1], label="probability")
-    if count > len(wiring.seats):
-        strategies(panels[2], seat_policies[0][0], seat_policies[1][0])
+    figure.colorbar(image, ax=panels[len(moves) - 1], label="probability")
+    if count > len(moves):
+        strategies(panels[2], tables[0][0], tables[1][0])
     for axes in panels[count:]:
         axes.set_axis_off()
     figure.suptitle(plain(title, 110), fontsize=9)
@@ -67,13 +71,13 @@ def policies(
 
 def network(
     population: Population,
-    seat_policies: Sequence[Floats],
+    tables: Sequence[Floats],
     title: str = "",
     threshold: float | None = None,
 ) -> Picture:
     """The graph, with a colour and a shape for each convention, and grey for a node with none."""
     places = _layout(population)
-    conventions = dialects(population.script, seat_policies, threshold).conventions
+    conventions = dialects(population.script, tables, threshold).conventions
     figure, (axes,) = canvas(7, 5.6)
     axes.add_collection(LineCollection(list(places[population.edges]), colors="0.75", lw=0.6))
     size = float(np.clip(8000 / len(places), 2, 70))
@@ -85,6 +89,10 @@ def network(
         name = f"convention {convention}" if convention >= 0 else "none"
         label = f"{name} ({count})" if convention < 20 else None
         axes.scatter(*places[conventions == convention].T, size, label=label, zorder=2, **style)
+    if population.members <= MAX_NAMED_NODES:
+        for node, point in zip(population.nodes, places, strict=True):
+            name = plain(str(node), 20)
+            axes.annotate(name, point, (5, 5), textcoords="offset points", fontsize=7)
     axes.set_axis_off()
     axes.set_aspect("equal")
     axes.set_title(plain(title, 70), fontsize=9)
@@ -102,19 +110,23 @@ def phase_portrait(game: Game) -> Picture:
     return figure
 
 
+def _is_point(node: object) -> bool:
+    return isinstance(node, tuple) and len(node) == 2 and all(isinstance(x, Real) for x in node)
+
+
 def _layout(population: Population) -> Floats:
     import networkx as nx
 
     if population.members > MAX_DRAWN_NODES:
         raise InputError(f"a graph of more than {MAX_DRAWN_NODES:,} nodes cannot be drawn")
-    if all(isinstance(node, tuple) and np.shape(node) == (2,) for node in population.nodes):
-        grid = np.array(population.nodes)
-        if grid.dtype.kind in "if":
-            return grid
+    if population.name == "lattice":
+        return np.argwhere(np.ones((math.isqrt(population.members),) * 2)).astype(np.float64)
+    if all(map(_is_point, population.nodes)):
+        return np.array(population.nodes, np.float64)
     graph = nx.empty_graph(population.members)
     graph.add_edges_from(population.edges.tolist())
     circle = nx.circular_layout(graph)
-    round_by_nature = population.keywords()["graph"] in ("ring", "small-world", "complete")
+    round_by_nature = population.name in ("ring", "small-world", "complete")
     if round_by_nature or len(graph) > 1000:  # a force layout takes quadratic time
         return np.array(list(circle.values()))
     return np.array(list(nx.spring_layout(graph, pos=circle, seed=0).values()))

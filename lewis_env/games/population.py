@@ -1,120 +1,94 @@
 """A population that plays the two-player game along the edges of a graph."""
 
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lewis_env.checks import InputError, one_of, refusal, whole_number
+from lewis_env.checks import InputError, flag, one_of, refusal, whole_number
+from lewis_env.games import graphs
+from lewis_env.games.graph_files import read_graph
 from lewis_env.games.pair import Game
+from lewis_env.games.script import Script
 from lewis_env.games.wiring import Wiring, chain
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-GRAPHS = ("ring", "lattice", "complete", "small-world", "scale-free")
-MAX_NODES = 1_000_000
-MAX_EDGES = 5_000_000
 
 
 class Population(Wiring):
     """Each node is a sender and a receiver. A game draws an edge and a direction, all alike.
 
+    Node `a` is the agents `sender_a` and `receiver_a`. Arrays follow the order of `nodes`: rising
+    if all are integers, and else the graph's own. `edges` holds places in that order.
+
     Args:
         game: The game that neighbours play.
-        graph: A NetworkX graph, a list of edges, or a name from `GRAPHS`. An edge of a directed
-            graph is played from its tail to its head only. Weights are not used.
-        nodes: The size of a named graph (100 by default), or of a list of edges.
+        graph: A NetworkX graph, its edges, a GraphML or edge-list file, or a name from
+            `graphs.NAMED`. Weights are not used.
+        nodes: The size of a named graph, 100 by default. With a list of edges, all nodes, so that
+            some may have no edge: their names, or a number n for 0 to n − 1.
         graph_seed: Picks among the random graphs `small-world` and `scale-free`.
-        directed: Whether a list of edges is directed.
+        directed: Whether an edge is played from its tail to its head only. By default it is as the
+            graph has it, and false for a list of edges or a name.
     """
 
     def __init__(
         self,
         game: Game,
-        graph: "nx.Graph | str | Sequence[Sequence[int]]" = "ring",
-        nodes: int | None = None,
+        graph: "graphs.Source" = "ring",
+        nodes: int | list[Any] | None = None,
         graph_seed: int = 0,
-        directed: bool = False,
+        directed: bool | None = None,
     ) -> None:
         super().__init__(game, chain(game, 0).players)
-        self._recipe: dict[str, Any] | None = None
-        if isinstance(graph, str):
-            self._recipe = {
-                "graph": one_of("graph", graph, GRAPHS),
-                "nodes": whole_number("nodes", 100 if nodes is None else nodes, 2, MAX_NODES),
-                "graph_seed": whole_number("graph_seed", graph_seed, 0, 2**32 - 1),
-            }
-            graph = _named(**self._recipe)
-        elif not hasattr(graph, "is_directed"):
-            graph = _from_edges(graph, nodes, directed)
-        elif nodes is not None:
-            raise refusal("nodes", "left out for a NetworkX graph", nodes)
-        source: Any = graph
-        _check_size(len(source), source.number_of_edges())
-        self.nodes = list(source)
+        directed = None if directed is None else flag("directed", directed)
+        graph_seed = whole_number("graph_seed", graph_seed, 0, 2**32 - 1)
+        is_file = isinstance(graph, Path) or (isinstance(graph, str) and Path(graph).suffix)
+        self.name = None
+        if isinstance(graph, str) and not is_file:
+            self.name = one_of("graph", graph, graphs.NAMED)
+        if graph_seed and self.name not in graphs.RANDOM:
+            raise refusal("graph_seed", "left out where the graph is not a random one", graph_seed)
+        self._seed = graph_seed
+        if self.name:
+            graph, nodes = graphs.named(self.name, nodes, graph_seed, directed), None
+        elif isinstance(graph, str | Path):
+            graph = read_graph(Path(graph), bool(directed))
+        self.nodes, edges, self.directed = graphs.numbered(graph, nodes, directed)
         self.members = len(self.nodes)
-        self.directed = source.is_directed()
-        index = {node: position for position, node in enumerate(self.nodes)}
-        edges = np.array([(index[u], index[v]) for u, v in source.edges()], dtype=np.int64)
+        if len(set(map(str, self.nodes))) < self.members:
+            raise InputError("graph has different nodes that are written alike, such as 1 and '1'")
         if not self.directed:
             edges.sort(axis=1)
         self.edges = edges[np.lexsort(edges.T[::-1])]  # the order of insertion must not matter
         self.casts = self.edges if self.directed else np.vstack([self.edges, self.edges[:, ::-1]])
 
+    @cached_property
+    def script(self) -> Script:
+        return replace(super().script, member_names=tuple(self.nodes))
+
     def agent_name(self, seat: int, member: int) -> str:
-        return f"{self.seats[seat].role}_{member}"
+        return self.script.agent_name(seat, member)
 
     def keywords(self) -> dict[str, Any]:
-        graph = self._recipe or {
-            "graph": self.edges.tolist(),
-            "nodes": self.members,
-            "directed": self.directed,
-        }
-        return {**self.game.keywords(), **graph}
+        graph: dict[str, Any] = {"graph": self.name, "nodes": self.members}
+        if self.name:
+            graph["graph_seed"] = self._seed
+        else:
+            graph["graph"] = self.edges.tolist()
+            if names := graphs.plain_names(self.nodes):
+                graph["graph"] = [[names[tail], names[head]] for tail, head in graph["graph"]]
+                graph["nodes"] = names
+        if self.directed or not self.name:
+            graph["directed"] = self.directed
+        return self.game.keywords() | graph
 
     def __repr__(self) -> str:
         return f"Population({self.game!r}, {self.members} nodes, {len(self.edges)} edges)"
 
 
-def _check_size(nodes: int, edges: int) -> None:
-    if edges == 0:
-        raise InputError("graph has no edges, so nobody can play")
-    if nodes > MAX_NODES or edges > MAX_EDGES:
-        raise InputError(
-            f"graph has {nodes:,} nodes and {edges:,} edges; "
-            f"the limits are {MAX_NODES:,} and {MAX_EDGES:,}"
-        )
-
-
-def _from_edges(edges: Any, nodes: int | None, directed: bool) -> "nx.Graph":
-    import networkx as nx
-
-    if not isinstance(edges, list | tuple | np.ndarray) or any(np.shape(e) != (2,) for e in edges):
-        raise refusal("graph", "a NetworkX graph, a name or a list of pairs of nodes", edges)
-    last = MAX_NODES - 1 if nodes is None else whole_number("nodes", nodes, 1, MAX_NODES) - 1
-    pairs = [[whole_number("graph: a node", node, 0, last) for node in edge] for edge in edges]
-    graph = nx.MultiDiGraph() if directed else nx.MultiGraph()
-    graph.add_nodes_from(range(nodes or 1 + max(map(max, pairs), default=0)))
-    graph.add_edges_from(pairs)
-    return graph
-
-
-def _named(graph: str, nodes: int, graph_seed: int) -> "nx.Graph":
-    import networkx as nx
-
-    if graph == "ring":
-        return nx.cycle_graph(nodes)
-    if graph == "complete":
-        _check_size(nodes, nodes * (nodes - 1) // 2)
-        return nx.complete_graph(nodes)
-    if graph == "lattice":
-        side = math.isqrt(nodes)
-        if side * side != nodes:
-            raise refusal("nodes", f"a square for a lattice, such as {(side + 1) ** 2}", nodes)
-        return nx.grid_2d_graph(side, side, periodic=True)
-    whole_number("nodes", nodes, 5, MAX_NODES)
-    if graph == "small-world":
-        return nx.watts_strogatz_graph(nodes, 4, 0.1, seed=graph_seed)
-    return nx.barabasi_albert_graph(nodes, 2, seed=graph_seed)
+def without_unused_seed(keywords: dict[str, Any]) -> dict[str, Any]:
+    """A folder of format 1 may hold a `graph_seed` for a graph that is not random."""
+    if keywords.get("graph") in graphs.RANDOM:
+        return keywords
+    return {key: value for key, value in keywords.items() if key != "graph_seed"}

@@ -5,7 +5,7 @@ interpreter and the exact evaluator read nothing else of a game.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -82,6 +82,7 @@ class Script:
     meetings: Ints  # [meeting, move]: members who can meet; if several, one more number draws one
     capacity: int | None  # how many types can be served at once, where θ follows from that
     revealed: tuple[Variable, Variable, Variable] | None  # type, signal, response, for `reveal`
+    member_names: tuple[Hashable, ...] = ()  # a population's nodes; numbers from 0 if empty
 
     @cached_property
     def moves(self) -> tuple[Move, ...]:
@@ -102,6 +103,8 @@ class Script:
         return self.numbers + (len(self.meetings) > 1)
 
     def agent_name(self, move: int, member: int) -> str:
+        if self.member_names:
+            return f"{self.moves[move].role}_{self.member_names[member]}"
         return self.moves[move].name if self.members == 1 else f"{self.moves[move].role}_{member}"
 
 

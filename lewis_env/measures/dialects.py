@@ -1,5 +1,6 @@
 """The regions of a population that share a convention."""
 
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,13 @@ class Dialects(NamedTuple):
 
     regions: Ints
     conventions: Ints
+    nodes: Sequence[Hashable]
+
+    @property
+    def by_node(self) -> dict[Hashable, dict[str, int]]:
+        """In the form that `nx.set_node_attributes` takes."""
+        rows = zip(self.nodes, self.regions.tolist(), self.conventions.tolist(), strict=True)
+        return {node: {"region": region, "convention": code} for node, region, code in rows}
 
     @property
     def sizes(self) -> Ints:
@@ -54,4 +62,4 @@ def dialects(script: Script, policies: exact.Policies, threshold: float | None =
     np.maximum.at(highest, regions[speakers], codes)
     names = np.unique(lowest * len(speakers) + highest, return_inverse=True)[1]
     conventions[joined] = names[regions[joined]]
-    return Dialects(regions, conventions)
+    return Dialects(regions, conventions, script.member_names or range(script.members))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.building import AnyGame, make_game
 from lewis_env.games.pair import GAME_KEYS, Game
+from lewis_env.games.population import without_unused_seed
 from lewis_env.measures import pair as measures
 from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.jobs.options import Options
@@ -59,7 +60,9 @@ class Results:
 
     @cached_property
     def game(self) -> AnyGame:
-        return self.setting.game if self.setting else make_game(**self.description["game_keywords"])
+        if self.setting:
+            return self.setting.game
+        return make_game(**without_unused_seed(self.description["game_keywords"]))
 
     def __len__(self) -> int:
         return len(self.games)
