@@ -1,12 +1,17 @@
+import copy
 import inspect
 import multiprocessing
 import random
+import re
 import threading
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from stable_baselines3 import A2C, DQN
+from stable_baselines3.common import utils
+from torch.distributions import Categorical
 
 from lewis_agents import SB3
 from lewis_agents.neural import sb3
@@ -115,3 +120,64 @@ def test_another_class_with_the_interface_is_a_learner():
         Game(2), "sb3_contrib:RecurrentPPO:n_steps=8,batch_size=8", runs=1, max_games=8
     )
     assert 0.4 < results.success[0] < 0.6
+
+
+@pytest.mark.parametrize("role", ["Sender", "Receiver"])
+@pytest.mark.parametrize("spec", ["a2c:learning_rate=0.02", "dqn:learning_starts=8"])
+def test_a_copy_in_the_middle_of_a_rollout_goes_on_the_same(role, spec):
+    def play(env, games):
+        steps = [env.step(game % 3)[:2] for game in range(games)]
+        return steps, env.partner_policy().tolist()
+
+    env = gymnasium.make(f"lewis/{role}-v0", partner=spec, rounds=100)
+    env.reset(seed=0)
+    play(env, 13)
+    twin = copy.deepcopy(env)
+    assert play(env, 20) == play(twin, 20)
+
+
+def test_a_model_that_was_changed_from_outside_is_not_copied():
+    agent = agent_of("a2c")
+    agent.policy()
+    agent.model.policy.action_net.bias.data[0] = 3
+    with pytest.raises(InputError, match="changed from outside"):
+        copy.deepcopy(agent)
+
+
+def test_verbose_prints_the_librarys_log(capsys):
+    agent = agent_of("dqn:verbose=1,stats_window_size=2")
+    for reward in (0, 0, 1, 0, 0):
+        agent.learn(0, agent.act(0), reward)
+    assert re.search(r"ep_rew_mean +\| 0.5 ", capsys.readouterr().out)
+
+
+def test_tensorboard_gets_a_log_for_each_agent(tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    learner = SB3("DQN", {"tensorboard_log": tmp_path})
+    simulate(Game(2), learner, runs=1, max_games=12, seed=0, workers=1)
+    logs = [events.EventAccumulator(str(folder)).Reload() for folder in tmp_path.iterdir()]
+    assert [len(log.Scalars("rollout/ep_rew_mean")) for log in logs] == [3, 3]
+
+
+def test_a_log_without_tensorboard_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(utils, "SummaryWriter", None)
+    with pytest.raises(InputError, match="pip install tensorboard"):
+        agent_of(SB3("A2C", {"tensorboard_log": tmp_path}))
+
+
+def test_the_callers_distributions_are_still_checked():
+    agent = agent_of("a2c")
+    agent.learn(0, agent.act(0), 1.0), agent.policy()
+    with pytest.raises(ValueError, match="Simplex"):
+        Categorical(torch.tensor([-1.0, 2.0]))
+
+
+def test_a_network_with_dropout_is_read_as_it_acts():
+    network = {"activation_fn": torch.nn.Dropout}
+    agent = agent_of(SB3("A2C", {"policy_kwargs": network, "learning_rate": 0.1}))
+    for _ in range(5):
+        agent.learn(0, agent.act(0), 1.0)
+    read = agent.policy()
+    agent.model.policy.eval()
+    acting = agent.model.policy.get_distribution(torch.arange(2)).distribution.probs
+    np.testing.assert_allclose(read, acting.detach(), atol=1e-6)

@@ -8,24 +8,28 @@ propagate.
 import copy
 import inspect
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from array import array
 from typing import Any
 
 import numpy as np
 import torch
 from greenlet import getcurrent, greenlet
 from gymnasium import spaces
-from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import VecEnv
 
+from lewis_agents.neural.torch_state import OwnGenerators, TorchSettings
 from lewis_agents.runtime.rule import ALL, NOTHING
 from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
 from lewis_env.envs.order import OrderError
 
 ENDLESS = 2**40  # the length of the learn() call; the caller decides when a run ends
+LOGGING_KEYS = ("tensorboard_log", "verbose", "stats_window_size")
+# These work alike in training and in evaluation.
+MODELESS = (torch.nn.Linear, torch.nn.Tanh, torch.nn.ReLU, torch.nn.Flatten, torch.nn.Sequential)
 
 
 class ModelAgent:
@@ -41,17 +45,19 @@ class ModelAgent:
         batch_size: int,
     ) -> None:
         self.changed = ALL
-        self._env = _Handover(batch_size, observation_space, action_space)
+        self._recipe = algorithm, settings, observation_space, action_space, copy.deepcopy(rng)
+        self._observed, self._paid = array("i"), array("f")
+        logs = any(settings.get(key) for key in LOGGING_KEYS)
+        self._env = _Handover(batch_size, observation_space, action_space, logs)
         self._rows = torch.arange(int(observation_space.n))
-        self._bits = np.random.MT19937(rng.integers(2**63))
-        self._torch_state = torch.get_rng_state()
+        self._own_generators = OwnGenerators(int(rng.integers(2**63)))
         self._policy: Floats | None = None
         self._acted = False
         self._steps = 0
         keywords = _keywords(algorithm, settings, batch_size)
         outside = random.getstate(), np.random.get_state(legacy=False)
         try:
-            with self._own_generators():
+            with self._own_generators:
                 seed = int(rng.integers(2**32))
                 self.model = model = algorithm(settings["policy"], self._env, seed=seed, **keywords)
         except (TypeError, ValueError, AssertionError) as error:
@@ -61,11 +67,16 @@ class ModelAgent:
             np.random.set_state(outside[1])
         if not (hasattr(model, "exploration_rate") or hasattr(model.policy, "get_distribution")):
             raise InputError(f"{algorithm.__name__} has no policy that can be read exactly")
-        model.set_logger(Logger(None, []))  # the default logger leaves a temporary folder
+        model.set_logger(_logger(model, f"{algorithm.__name__}_{seed}"))
+        self._has_modes = not all(
+            type(part) in MODELESS or type(part).__module__.startswith("stable_baselines3.")
+            for part in model.policy.modules()
+        )
         off_policy = hasattr(model, "train_freq")
         self._rollout = model.train_freq.frequency if off_policy else model.n_steps
         callback = _WaitBeforeRollout()
-        self._learning = greenlet(lambda: model.learn(ENDLESS, callback, log_interval=None))
+        quiet = {} if logs else {"log_interval": None}
+        self._learning = greenlet(lambda: model.learn(ENDLESS, callback, **quiet))
         self._resume()
 
     def act(self, observation: int) -> int:
@@ -80,6 +91,7 @@ class ModelAgent:
             raise OrderError("act and learn must alternate for a Stable-Baselines3 agent")
         self._acted = True
         self._env.observations[:] = observations
+        self._observed.extend(self._env.observations.tolist())
         return self._resume()
 
     def learn_batch(self, rewards: Floats) -> None:
@@ -87,7 +99,8 @@ class ModelAgent:
             raise OrderError("a Stable-Baselines3 agent learns from the action it just chose")
         self._acted = False
         self._env.rewards = rewards.astype(np.float32)
-        self._env.observations = np.zeros_like(self._env.observations)
+        self._paid.frombytes(self._env.rewards.tobytes())
+        self._env.observations = np.zeros(self._env.num_envs, np.int64)
         self._steps += 1
         self.changed = NOTHING
         if self._steps % self._rollout == 0:
@@ -97,8 +110,9 @@ class ModelAgent:
     def policy(self) -> Floats:
         """The exact probabilities, as of the model's last update."""
         if self._policy is None:
-            with _one_thread(), torch.no_grad():
-                self.model.policy.set_training_mode(False)
+            with TorchSettings(), torch.no_grad():
+                if self._has_modes:  # switching takes longer than reading the policy
+                    self.model.policy.set_training_mode(False)
                 self._policy = self._read_policy()
         return self._policy.copy()
 
@@ -106,6 +120,13 @@ class ModelAgent:
         if self._learning:
             self._learning.parent = getcurrent()
             self._learning.throw()
+            self.model.logger.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A call that is under way cannot be copied, so a copy plays the same games again."""
+        history = self._observed, self._paid, self._learning.dead
+        self._policy = None
+        return _played_again, (self._recipe, self._env.num_envs, *history, self.policy())
 
     def _read_policy(self) -> Floats:
         model, rows = self.model, self._rows.to(self.model.device)
@@ -128,35 +149,42 @@ class ModelAgent:
         if self._learning.dead:
             raise OrderError("this agent is closed")
         self._learning.parent = getcurrent()
-        with self._own_generators():
+        with self._own_generators:
             return self._learning.switch()
 
-    @contextmanager
-    def _own_generators(self) -> Iterator[None]:
-        """The library draws from the global generators, so lend it ours for the moment."""
-        bits, state = get_bit_generator(), torch.get_rng_state()
-        set_bit_generator(self._bits)
-        torch.set_rng_state(self._torch_state)
-        try:
-            with _one_thread():
-                yield
-        finally:
-            self._torch_state = torch.get_rng_state()
-            set_bit_generator(bits)
-            torch.set_rng_state(state)
+
+def _played_again(
+    recipe: tuple[Any, Any, spaces.Discrete, spaces.Discrete, np.random.Generator],
+    batch_size: int,
+    observed: "array[int]",
+    paid: "array[float]",
+    closed: bool,
+    policy: Floats,
+) -> ModelAgent:
+    agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]), batch_size)
+    for start in range(0, len(observed), batch_size):
+        agent.act_batch(np.array(observed[start : start + batch_size]))
+        if start < len(paid):
+            agent.learn_batch(np.array(paid[start : start + batch_size]))
+    if closed:
+        agent.close()
+    if not np.allclose(agent.policy(), policy, rtol=0, atol=1e-4):
+        agent.close()
+        raise InputError(
+            "this Stable-Baselines3 agent cannot be copied: its games lead to another policy, so "
+            "its model was changed from outside, or trained on another machine. Use model.save()"
+        )
+    return agent
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Weights depend on torch's number of threads."""
-    threads = torch.get_num_threads()
-    if threads != 1:
-        torch.set_num_threads(1)
+def _logger(model: Any, name: str) -> Logger:
+    """The library's own choice of logger, which would leave a temporary folder if it had none."""
+    if model.tensorboard_log is None:
+        return Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else [])
     try:
-        yield
-    finally:
-        if threads != 1:
-            torch.set_num_threads(threads)
+        return configure_logger(model.verbose, str(model.tensorboard_log), name)
+    except ImportError:
+        raise InputError("tensorboard_log needs TensorBoard: pip install tensorboard") from None
 
 
 def _keywords(algorithm: Any, settings: dict[str, Any], batch_size: int) -> dict[str, Any]:
@@ -185,10 +213,13 @@ class _Handover(VecEnv):
     They can therefore be filled in after the model has trained, and before it acts on them.
     """
 
-    def __init__(self, copies: int, observations: spaces.Discrete, actions: spaces.Discrete):
+    def __init__(
+        self, copies: int, observations: spaces.Discrete, actions: spaces.Discrete, logs: bool
+    ):
         super().__init__(copies, copy.deepcopy(observations), copy.deepcopy(actions))
         self.observations = np.zeros(copies, np.int64)
         self.rewards = np.zeros(copies, np.float32)
+        self._logs = logs
 
     def reset(self) -> Ints:
         return self.observations
@@ -198,8 +229,10 @@ class _Handover(VecEnv):
 
     def step_wait(self) -> Any:
         getcurrent().parent.switch(self._actions)
-        copies = self.num_envs
-        return self.observations, self.rewards, np.ones(copies, bool), [{} for _ in range(copies)]
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if self._logs:  # as the library's Monitor gives them
+            infos = [{"episode": {"r": reward, "l": 1}} for reward in self.rewards.tolist()]
+        return self.observations, self.rewards, np.ones(self.num_envs, bool), infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         if attr_name not in ("render_mode", "action_masks"):
