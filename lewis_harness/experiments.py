@@ -194,7 +194,7 @@ def run_settings(
             store.begin(entries, settings[0].options)
 
         def announce(index: int) -> None:
-            if on_results and not job.runs_left[index]:
+            if on_results and not job.runs_left[index] and index not in job.failures:
                 on_results(job.results(index))
 
         def deliver(index: int, chunk: Chunk) -> None:
@@ -250,7 +250,7 @@ class _Job:
     def study(self) -> Study:
         if self.store:
             return self.store.study(self.entries, self.settings)
-        done = [self.results(index) for index, left in enumerate(self.runs_left) if not left]
+        done = [self.results(i) for i in range(len(self.settings)) if i not in self.failures]
         problems = list(map(self._problem, self.failures))
         return Study([results.description for results in done], done.__getitem__, problems)
 

@@ -12,6 +12,7 @@ import typer
 from lewis_env.checks import InputError
 from lewis_harness.cli import playing, reading
 from lewis_harness.cli.arguments import with_option_name
+from lewis_harness.cli.output import remark
 
 app = typer.Typer(
     help="Learning in Lewis signaling games.",
@@ -42,8 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="lewis")
     except InputError as error:
-        print(f"Error: {with_option_name(str(error))}", file=sys.stderr)
+        remark(f"Error: {with_option_name(str(error))}")
         sys.exit(2)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        remark(f"Error: {error}")
         sys.exit(1)

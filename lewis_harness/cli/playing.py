@@ -1,122 +1,143 @@
 """The commands that play."""
 
 import secrets
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from lewis_env.checks import InputError
 from lewis_env.games.building import make_game, two_player_game
+from lewis_env.games.pair import ERRORS
 from lewis_harness import experiments
-from lewis_harness.cli import arguments
-from lewis_harness.cli.arguments import Json, Keyword, check_spec, print_json, single, taking
+from lewis_harness.cli import arguments, parsing
+from lewis_harness.cli.arguments import FIGURE, Given, Json, Keyword, check_spec, path, taking, word
+from lewis_harness.cli.output import learners_printing, print_json, remark, say, show
+from lewis_harness.jobs.options import Options
 from lewis_harness.reports.tables import Table
 from lewis_harness.results import intervals
+from lewis_harness.results.runs import Results
 from lewis_harness.results.study import RunError, Study
 
-SMALL_GAME = {"types": 3, "error": 0.01}
+SMALL_ERROR = 0.01
 SMALL_CAP = 10_000
 MAX_PRINTED_ROWS = 60
-Given = dict[str, Any]
+EARLY_COLUMNS = ("runs", "failures", "mean games", "held", "sender payoff", "receiver payoff")
 Relabel = Annotated[
-    bool,
-    typer.Option(help="Give the responses random labels in each run; off for pretrained agents."),
+    bool | None,
+    typer.Option(
+        "--relabel/--no-relabel",
+        help="Give the responses random labels in each run; off for pretrained agents. "
+        "[default: on]",
+    ),
 ]
-Figure = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the figure here.")]
 _SPEC = "name:key=value,…, package.module:attribute or file.py:attribute."
+_ROLES = {
+    "agent": word("SPEC", f"The learner in every role: {_SPEC}"),
+    "sender": word("SPEC", "The sender's learner."),
+    "receiver": word("SPEC", "The receiver's learner."),
+    "relay": word("SPEC", "The relays' learner."),
+}
 
 
-def _spec_option(help: str) -> Any:
-    return typer.Option(metavar="SPEC", help=help)
-
-
-@taking(game=arguments.GAME | arguments.WIRING, options=arguments.RUNS)
+@taking(roles=_ROLES, game=arguments.GAME | arguments.WIRING, options=arguments.RUNS, files=FIGURE)
 def run(
+    roles: Given,
     game: Given,
     options: Given,
-    agent: Annotated[list[str] | None, _spec_option(f"The learner in every role: {_SPEC}")] = None,
-    sender: Annotated[list[str] | None, _spec_option("The sender's learner.")] = None,
-    receiver: Annotated[list[str] | None, _spec_option("The receiver's learner.")] = None,
-    relay: Annotated[list[str] | None, _spec_option("The relays' learner.")] = None,
-    relabel: Relabel = True,
-    figure: Figure = None,
+    files: Given,
+    relabel: Relabel = None,
     as_json: Json = False,
 ) -> None:
-    """Play one sender with one receiver; by default 100 runs of at most 100,000 games."""
-    given = {"agent": agent, "sender": sender, "receiver": receiver, "relay": relay}
-    roles: Given = {role: single(role, specs) for role, specs in given.items()}
-    figure = figure and _figure_path(figure)
-    with arguments.output_to_stderr():
+    """Play one sender with one receiver.
+
+    By default these are 100 runs of at most 100,000 games.
+    """
+    figure = _figure_path(files)
+    with learners_printing():
         for role, spec in roles.items():
             check_spec(role, spec)
         results = experiments.simulate(make_game(**game), relabel=relabel, **roles, **options)
-    study = Study([results.description], lambda _: results)
-    print_json(results.summary()) if as_json else show(study.table())
+    study = _alone(results)
+    if as_json:
+        print_json(results.summary())
+    else:
+        show(study.table())
     if figure:
         _save(study, figure)
 
 
-@taking(game=arguments.GAME | arguments.WIRING, options=arguments.RUNS)
+@taking(game=arguments.GAME | arguments.WIRING, options=arguments.RUNS, files=FIGURE)
 def compare(
     game: Given,
     options: Given,
-    agent: Annotated[list[str] | None, _spec_option(f"A learner; repeat it. {_SPEC}")] = None,
-    relabel: Relabel = True,
-    figure: Figure = None,
+    files: Given,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help=f"A learner; repeat it. {_SPEC}")
+    ] = None,
+    relabel: Relabel = None,
     as_json: Json = False,
 ) -> None:
     """Compare learners in a table and a figure.
 
-    By default they are the paper's rules and Stable-Baselines3's PPO, A2C and DQN. Without game
-    options the game has 3 types and 1 % errors, and the cap is 10,000 games; else it is 100,000.
+    By default they are the paper's rules, and PPO, A2C and DQN. The game has 3 types, 1 % errors
+    and a cap of 10,000 games, each until an option changes it. A prior, payoffs or more players
+    make a game of your own instead, with no errors and a cap of 100,000, as in lewis run.
     """
-    figure = figure and _figure_path(figure)
-    if not game:
-        game, options = SMALL_GAME, {"max_games": SMALL_CAP} | options
+    figure = _figure_path(files)
 
     def work() -> Study:
         for spec in agent or ():
             check_spec("agent", spec)
-        return experiments.compare(make_game(**game), agent or None, relabel=relabel, **options)
+        keywords, chosen = _with_small_game(game, options)
+        return experiments.compare(
+            make_game(**keywords), agent or None, relabel=relabel, on_results=_show_row, **chosen
+        )
 
     study = _study_of(work)
     _print_study(study, as_json)
     if figure is None and "out" in options:
-        figure = Path(options["out"]) / "convergence.png"
+        figure = options["out"] / "convergence.png"
     if figure or not as_json:
         _save(study, figure or _unused_name())
     _end(study)
 
 
-@taking(work=arguments.WORK)
+@taking(work={"out": path("DIR", "Where results go.")} | arguments.WORK)
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml")],
     work: Given,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where results go.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it and show its size.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Play a grid of games, learners and parameters. The same command goes on after a break."""
+    """Play a grid of games, learners and parameters.
+
+    The same command goes on after a break.
+    """
     if dry_run:
-        with arguments.output_to_stderr():
-            size = experiments.sweep(file, out, dry_run=True)
-        return print_json(size._asdict()) if as_json else print(size)
-    if out is None:
+        with learners_printing():
+            size = experiments.sweep(file, dry_run=True, **work)
+        return print_json(size._asdict()) if as_json else say(str(size))
+    if "out" not in work:
         raise InputError("out is missing: give the folder that the results go to")
-    study = _study_of(lambda: experiments.sweep(file, out, **work))
+    study = _study_of(lambda: experiments.sweep(file, **work))
     if as_json or len(study) <= MAX_PRINTED_ROWS:
         _print_study(study, as_json)
-    print(f"{len(study):,} settings are in {out}. Next: lewis report {out}", file=sys.stderr)
+    remark(f"{len(study):,} settings are in {work['out']}. Next: lewis report {work['out']}")
     _end(study)
 
 
-@taking(work=arguments.WORK | {"seed": Keyword("S", "The seed. [default: 0]")})
+@taking(
+    work=arguments.WORK
+    | {
+        "seed": Keyword("S", "The seed. [default: the folder's, or 0]"),
+        "out": path("DIR", "Where all goes. [default: lewis-paper]"),
+    }
+)
 def paper(
     work: Given,
     quick: Annotated[bool, typer.Option("--quick", help="Play few runs.")] = False,
@@ -126,14 +147,14 @@ def paper(
             metavar="NAME", help="Only 2, 3, 4, 6, 8, 9, softmax, decay, optimism or others."
         ),
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where all goes.")] = Path("lewis-paper"),
 ) -> None:
-    """Play the paper's experiments, draw its figures, and judge its claims."""
+    """Reproduce the paper's figures, and judge its claims."""
     from lewis_harness.paper import reproduce
 
+    out = work.pop("out", Path("lewis-paper"))
     for claim in reproduce(out, figure or None, quick=quick, **work):
-        print(f"{claim.verdict}: {claim.says} ({claim.place})\n    {claim.measured}")
-    print(f"The page is {out / 'index.html'}", file=sys.stderr)
+        say(f"{claim.verdict}: {claim.says} ({claim.place})\n    {claim.measured}")
+    remark(f"The page is {out / 'index.html'}")
 
 
 @taking(
@@ -142,26 +163,27 @@ def paper(
     | {
         "starts": Keyword("N", "Random starts. [default: 1000]"),
         "generations": Keyword("N", "Generations, or continuous time. [default: 2000]"),
-        "mutation": Keyword("P", "The share of offspring with a random strategy."),
+        "mutation": Keyword("P", "The share of offspring with a random strategy.", parsing.number),
     },
+    files={"figure": path("FILE", "For two types: the phase portrait.")},
 )
 def evolve(
     game: Given,
     options: Given,
+    files: Given,
     continuous: Annotated[bool, typer.Option("--continuous", help="Continuous time.")] = False,
-    figure: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="N = 2: the phase portrait.")
-    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the basins of the two-population replicator dynamics."""
+    """Measure the basins of the replicator dynamics."""
     from lewis_env import evolution
 
     built, options = two_player_game(None, game), {"seed": secrets.randbits(32)} | options
-    if figure:
+    if figure := _figure_path(files):
         from lewis_harness.diagrams import phase_portrait
 
-        phase_portrait(built).savefig(_figure_path(figure))
+        if options.get("mutation"):
+            raise InputError("figure shows the dynamics without mutation; leave one of them out")
+        phase_portrait(built).savefig(figure)
     kinds = evolution.evolve(built, continuous=continuous, **options).kinds
     basins = {kind: intervals.share(n, len(kinds)) for kind, n in Counter(kinds).most_common()}
     if as_json:
@@ -172,14 +194,38 @@ def evolve(
     show(Table(["end", "share of starts"], rows, caption))
 
 
-def show(table: Table) -> None:
-    """A table too wide for the terminal is continued below."""
-    print(table.text(shutil.get_terminal_size().columns) if sys.stdout.isatty() else table.text())
+def _with_small_game(game: Given, options: Given) -> tuple[Given, Given]:
+    """Add the defaults of `lewis compare` to its game and its options."""
+    has_errors = not game.keys().isdisjoint(("error", *ERRORS))
+    has_cap = "max_games" in options or bool(experiments.manifest_of(options.get("out")))
+    if game.keys() <= {"types", "signals", "error", *ERRORS}:
+        errors = {} if has_errors else {"error": SMALL_ERROR}
+        if errors and game.get("signals") == 1:  # there is no other signal to hear
+            errors["signal_error"] = 0
+        return game | errors, options if has_cap else options | {"max_games": SMALL_CAP}
+    make_game(**game)  # a refusal comes alone
+    defaults = [] if has_errors else ["no errors"]
+    defaults += [] if has_cap else [f"a cap of {Options.max_games:,} games"]
+    if defaults:
+        remark(f"This is a game of your own, so it has {' and '.join(defaults)}.")
+    return game, options
+
+
+def _alone(results: Results) -> Study:
+    return Study([results.description], lambda _: results)
+
+
+def _show_row(results: Results) -> None:
+    """A row of the table to come. Columns cannot line up before all rows are known."""
+    table = _alone(results).table()
+    (_, name), *cells = zip(table.header, table.rows[0], strict=True)
+    shown = [f"{title} {cell.rstrip(' ‡')}" for title, cell in cells if title in EARLY_COLUMNS]
+    remark(f"{name}: {'; '.join(shown)}")
 
 
 def _study_of(work: Callable[[], Study]) -> Study:
     try:
-        with arguments.output_to_stderr():
+        with learners_printing():
             return work()
     except RunError as error:
         return error.study
@@ -196,15 +242,19 @@ def _print_study(study: Study, as_json: bool) -> None:
 def _end(study: Study) -> None:
     refusals = [problem.error.startswith("InputError") for problem in study.problems]
     for problem, refused in zip(study.problems, refusals, strict=True):
-        print(f"{'' if refused else problem.trace}Error: {problem}", file=sys.stderr)
+        if not refused:
+            sys.stderr.write(problem.trace)
+        remark(f"Error: {problem}")
     if study.problems:
         raise typer.Exit(2 if all(refusals) else 1)
 
 
-def _figure_path(path: Path) -> Path:
+def _figure_path(files: Given) -> Path | None:
+    if "figure" not in files:
+        return None
     from lewis_harness.drawing import checked_path
 
-    return checked_path("figure", path)
+    return checked_path("figure", files["figure"])
 
 
 def _unused_name() -> Path:
@@ -212,14 +262,14 @@ def _unused_name() -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _save(study: Study, path: Path) -> None:
+def _save(study: Study, file: Path) -> None:
     from lewis_harness.reports.plots import MAX_LINES, convergence, learning_curves
 
     shown = sorted(study, key=lambda results: results.games.mean())[:MAX_LINES]
     if any(results.threshold is not None for results in shown):
-        convergence(shown).savefig(path)
+        convergence(shown).savefig(file)
     elif shown and shown[0].options.checkpoints:
-        learning_curves(shown).savefig(path)
+        learning_curves(shown).savefig(file)
     else:
-        return print("No figure: there is no convention or checkpoint to draw.", file=sys.stderr)
-    print(f"The figure is {path}", file=sys.stderr)
+        return remark("No figure: there is no convention or checkpoint to draw.")
+    remark(f"The figure is {file}")

@@ -1,51 +1,59 @@
 """The commands that list, predict, and read saved results."""
 
 import inspect
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from lewis_env.checks import InputError, whole_number
+from lewis_env.checks import InputError, one_of, whole_number
 from lewis_env.games.building import two_player_game
 from lewis_env.protocol import for_role
 from lewis_env.specs import make_learner, registered
-from lewis_harness.cli import arguments
-from lewis_harness.cli.arguments import Json, Keyword, print_json, taking
-from lewis_harness.cli.playing import Figure, Given, show
+from lewis_harness.cli import arguments, parsing
+from lewis_harness.cli.arguments import Given, Json, Keyword, path, taking
+from lewis_harness.cli.output import learners_printing, print_json, say, show
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import profile
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.tables import Table, marked
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
 CHANCES = (0.1, 0.5, 0.9, 0.99)
 
 
-def agents(as_json: Json = False) -> None:
-    """List the learners, with their parameters, defaults and sources."""
-    with arguments.output_to_stderr():
-        listed = [_described(name, entries[0]) for name, entries in sorted(registered().items())]
+def agents(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A learner.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the learners, or describe one.
+
+    With a name it shows the learner's parameters, their defaults, and its source.
+    """
+    entries = registered()
+    names = sorted(entries) if name is None else [one_of("learner", name, sorted(entries))]
+    with learners_printing():
+        listed = [_described(each, entries[each][0]) for each in names]
     if as_json:
-        return print_json(listed)
-    for about in listed:
-        keys = ",".join(f"{key}={value}" for key, value in about["parameters"].items())
-        print(f"{about['name']}:{keys}".removesuffix(":") + " †" * about["uses_reveal"])
-        print(
-            f"    {about['summary']}\n" * bool(about["summary"]) + f"    Source: {about['source']}"
-        )
-    print("\n† sees the whole game after it ends.")
+        return print_json(listed if name is None else listed[0])
+    say(_overview(listed) if name is None else _details(listed[0]))
+    if any(about["uses_reveal"] for about in listed):
+        say("† sees the whole game after it ends.")
 
 
 @taking(
     game=arguments.PRIOR,
     options={
         "chance": Keyword(
-            "P,…", "Chances of a convention. [default: 0.1,0.5,0.9,0.99]", arguments.numbers
+            "P,…", "Chances of a convention. [default: 0.1,0.5,0.9,0.99]", parsing.array
         )
     },
 )
 def theory(game: Given, options: Given, as_json: Json = False) -> None:
-    """Predict the games that win-stay/lose-inaction needs without errors."""
+    """Predict the games to a convention, without errors.
+
+    The theory is that of win-stay/lose-inaction.
+    """
     from lewis_env import theory
 
     built, chances = two_player_game(None, game), options.get("chance", CHANCES)
@@ -72,59 +80,85 @@ def theory(game: Given, options: Given, as_json: Json = False) -> None:
     for chance, games in zip(chances, quantiles, strict=True):
         rows.append(row(f"for a {100 * chance:g} % chance of a convention", games, 0))
     for side, bound in zip(("lower", "upper"), bounds, strict=True):
-        rows += (
-            [row(f"the paper's {side} bound on the mean", theory.Estimate(bound), 4)]
-            if bound
-            else []
-        )
+        if bound:
+            rows.append(row(f"the paper's {side} bound on the mean", theory.Estimate(bound), 4))
     caption = f"win-stay/lose-inaction on {describe_game(built)}"
     show(Table(["", "", "games"], rows, caption, names=2))
 
 
-def report(
-    folder: Folder,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: that folder]")] = None,
-) -> None:
-    """Write one HTML page, and CSV, Markdown and LaTeX tables, from saved results."""
+@taking(files={"out": path("DIR", "Where they go. [default: that folder]")})
+def report(folder: Folder, files: Given) -> None:
+    """Write a page and tables from saved results.
+
+    The page is HTML, and the tables are CSV, Markdown and LaTeX.
+    """
     from lewis_harness import reporting
 
-    print(reporting.report(folder, out))
+    print(reporting.report(folder, files.get("out")))
 
 
 @taking(
     options={
         "run": Keyword("K", "The run's index. [default: the first that failed, or 0]"),
         "setting": Keyword("K", "The setting's position, if there are several."),
-    }
+    },
+    files=arguments.FIGURE | {"animation": path("FILE", "Write a GIF.")},
 )
-def replay(
-    folder: Folder,
-    options: Given,
-    figure: Figure = None,
-    animation: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a GIF.")] = None,
-) -> None:
+def replay(folder: Folder, options: Given, files: Given) -> None:
     """Play one saved run again, say how it ended, and draw it."""
     from lewis_harness.drawing import checked_path
     from lewis_harness.results.store import load
 
-    figure, study = figure and checked_path("figure", figure), load(folder)
+    figure = checked_path("figure", files["figure"]) if "figure" in files else None
+    if "animation" in files:
+        checked_path("animation", files["animation"], (".gif",))
+    study = load(folder)
     if "setting" not in options and len(study) != 1:
         names = (
             f"\n  {i}: {d['learner']} on {d['game']}" for i, d in enumerate(study.descriptions)
         )
         raise InputError(f"--setting must be one of:{''.join(names) or ' none yet'}")
     results = study[whole_number("--setting", options.get("setting", 0), 0, len(study) - 1)]
-    found = results.replay(options.get("run", int(results.converged.argmin())))
-    print(found)
+    with learners_printing():
+        found = results.replay(options.get("run", int(results.converged.argmin())))
+    say(str(found))
     if figure:
         found.draw().savefig(figure)
-    if animation:
-        found.animate(animation)
+    if "animation" in files:
+        found.animate(files["animation"])
+
+
+def _overview(listed: list[dict[str, Any]]) -> str:
+    """The names in columns, within 80 characters."""
+    lines = []
+    for title, is_rule in [("Table rules", True), ("Other learners", False)]:
+        names = [marked(a["name"], a["uses_reveal"]) for a in listed if a["table_rule"] == is_rule]
+        width = max(map(len, names), default=0) + 2
+        rows = math.ceil(len(names) / max(1, 78 // width))
+        lines.append(f"{title}:")
+        for row in range(rows):
+            lines.append("  " + "".join(name.ljust(width) for name in names[row::rows]).rstrip())
+    return "\n".join([*lines, "", "lewis agents NAME shows one's parameters and source."])
+
+
+def _details(about: dict[str, Any]) -> str:
+    lines = [marked(about["name"], about["uses_reveal"]), about["summary"]]
+    lines.append(f"Source: {about['source']}")
+    if about["parameters"]:
+        lines.append(f"Parameters, as in {about['name']}:key=value,key=value")
+        lines += [f"    {key}={value}" for key, value in about["parameters"].items()]
+    return "\n".join(filter(None, lines))
 
 
 def _described(name: str, entry: Any) -> dict[str, Any]:
     package = f"the package {entry.dist.name}"
-    about = {"name": name, "parameters": {}, "uses_reveal": False, "source": package}
+    about = {
+        "name": name,
+        "parameters": {},
+        "table_rule": False,
+        "uses_reveal": False,
+        "source": package,
+    }
     try:
         learner = make_learner(name)
     except Exception as error:  # one broken package must not hide the others
@@ -134,13 +168,13 @@ def _described(name: str, entry: Any) -> dict[str, Any]:
     else:
         extra = list(inspect.signature(learner).parameters.values())[3:]
         parameters = {p.name: p.default for p in extra if p.default is not p.empty}
+    sides = [profile(for_role(learner, role)) for role in ("sender", "receiver")]
     plain = (bool, int, float, str, list, dict, type(None))
     summary = getattr(learner, "summary", "") or (learner.__doc__ or "").strip().split("\n")[0]
     return about | {
         "parameters": {k: v if isinstance(v, plain) else repr(v) for k, v in parameters.items()},
-        "uses_reveal": any(
-            profile(for_role(learner, role)).uses_reveal for role in ("sender", "receiver")
-        ),
+        "table_rule": all(side.rule is not None for side in sides),
+        "uses_reveal": any(side.uses_reveal for side in sides),
         "source": getattr(learner, "source", "") or package,
         "summary": summary,
     }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lewis_env.checks import one_of
-from lewis_harness.experiments import run_settings
+from lewis_harness.experiments import manifest_of, run_settings
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
@@ -24,7 +24,7 @@ def reproduce(
     figures: Sequence[str | int] | None = None,
     *,
     quick: bool = False,
-    seed: int = 0,
+    seed: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -32,10 +32,12 @@ def reproduce(
     """Write the runs, each figure (PNG, PDF, CSV), `claims.md` and `index.html` to `out`.
 
     `figures` names some of 2, 3, 4, 6, 8, 9, softmax, decay, optimism and others. `quick` plays 50
-    runs of each setting. Runs that `out` already holds are used again.
+    runs of each setting. Runs that `out` already holds are used again, and so is its
+    seed; in a new folder that is 0 by default.
     """
     asked = [one_of("figure", name, FIGURES) for name in figures or FIGURES]
     names, out = [name for name in FIGURES if name in asked], Path(out)
+    seed = manifest_of(out).get("seed", 0) if seed is None else seed
     options = Options(max_games=MAX_GAMES, seed=seed)
     runs = {
         point: QUICK_RUNS if quick else series.runs

@@ -1,16 +1,20 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lewis_agents.neural import sb3
 from lewis_env import Game, team
 from lewis_env.games.building import KEYS
-from lewis_harness import simulate
+from lewis_harness import experiments, simulate
+from lewis_harness.cli import app, parsing
 from lewis_harness.experiments import PAPER_RULES, SB3_LEARNERS
 from lewis_harness.jobs.options import OPTION_KEYS
 from lewis_harness.paper.claims import verdict
@@ -67,6 +71,16 @@ def test_every_keyword_is_an_option(lewis):
         ("run --agent q-learning --error 0,01", "--error must be a number from 0 to 1, not '0,01'"),
         ("run --agent q-learning --prior 1,nan", "--prior must be"),
         ("run --agent q-learning --prior=", "--prior must be"),
+        ("run --agent q-learning --out=", "--out must be given a value"),
+        ("run --agent q-learning --types 3 --types 4", "--types must be given once"),
+        ("run --agent q-learning --graph ring --directed maybe", "--directed must be true or"),
+        ("run --agent q-learning --criterion cumulative --hold 5", "--hold has no effect"),
+        ("run --agent q-learning --payoffs 2,0;0,1 --hold 5", "--hold has no effect"),
+        ("run --agent ucb1 --sender arp --receiver arp", "--agent is given, but every role"),
+        ("run --agent q-learning --workers 2 --scheduler tcp://127.0.0.1:1", "--workers has no"),
+        ("evolve --types 2 --mutation 0.1 --figure a.png", "--figure shows the dynamics without"),
+        ("replay . --animation a.png", "--animation"),
+        ("agents q-lerning", "learner 'q-lerning' is unknown. Did you mean 'q-learning'"),
         ("run --agent q-learning --runs 1,000", "--runs must be a whole number"),
         ("run --agent q-learning --payoffs 1,0;0", "--payoffs must be a matrix"),
         ("run --agent q-learning --types 100000", "--types must be a whole number from 2 to 4,096"),
@@ -85,6 +99,116 @@ def test_bad_input_exits_with_2_and_one_message(lewis, arguments, message):
     done = lewis(*arguments.split())
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert done.stderr.startswith(f"Error: {message}")
+
+
+@pytest.mark.parametrize(
+    ("option", "text"),
+    [
+        ("--prior", "0,2 0,8"),
+        ("--prior", "0,2, 0,8"),
+        ("--prior", "0,25,0,75"),
+        ("--prior", "1,05"),
+        ("--payoffs", "1 0,5; 0,5 1"),
+        ("--payoffs", "1 0; 0,5"),
+        ("--checkpoints", "1,000"),
+        ("--checkpoints", "10 1.000"),
+        ("--max-games", "10.000"),
+    ],
+)
+def test_numbers_with_two_readings_are_refused(lewis, option, text):
+    done = lewis("run", "--agent=q-learning", option, text)
+    assert done.returncode == 2 and done.stderr.startswith(f"Error: {option} {text!r} is ambiguous")
+
+
+@given(st.lists(st.tuples(*[st.floats(-1e30, 1e30) | st.integers(-99, 99)] * 2), min_size=2))
+def test_a_matrix_is_read_in_every_usual_spelling(rows):
+    rows = [list(row) for row in rows]
+    spellings = [str(rows), str(rows).replace(" ", ""), str(rows).replace(",", ""), str(rows)[1:-1]]
+    for between, end in [(",", ";"), (", ", "; "), (" ", " ; "), (",", "; "), ("\t", "\r\n")]:
+        spellings.append(end.join(between.join(map(str, row)) for row in rows))
+    assert all(parsing.array(text) == rows for text in spellings)
+    assert parsing.array(str([rows, rows])) == [rows, rows]
+
+
+def test_lists_and_truths_as_people_type_them():
+    assert parsing.count_or_list("10 100") == parsing.count_or_list("10,1e2") == [10, 100]
+    assert parsing.array("[0,2,0,8]") == [0, 2, 0, 8] and parsing.array("1,,2") == "1,,2"
+    assert parsing.array("[1,0];[0,1]") == parsing.array("[1 0; 0 1]") == [[1, 0], [0, 1]]
+    assert [parsing.truth(text) for text in ("no", "Off", "0", "False")] == [False] * 4
+    assert [parsing.truth(text) for text in ("yes", "ON", "1", " true")] == [True] * 4
+
+
+def test_directed_no_is_not_directed(lewis):
+    def games(*flags):
+        common = "run --agent=q-learning --graph=[[0,1],[1,2]] --runs=5 --seed=0 --json"
+        return json.loads(lewis(*common.split(), *flags).stdout)["mean_capped"]
+
+    assert games("--directed=no") == games() != games("--directed=yes")
+
+
+def test_a_refusal_of_negative_payoffs_names_the_option_that_cures_it(lewis):
+    command = ["run", "--agent=roth-erev", "--payoffs=1,-2;-2,1", "--max-games=9"]
+    option = re.search(r"--payoff-offset=\S+", lewis(*command).stderr)[0]
+    assert option == "--payoff-offset=2.0" and lewis(*command, option).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "game", "cap"),
+    [
+        ("", "types=3, error=0.01", 10_000),
+        ("--types 3", "types=3, error=0.01", 10_000),
+        ("--types 2 --error 0", "types=2", 10_000),
+        ("--types 2 --max-games 50", "types=2, error=0.01", 50),
+        ("--prior 1,1,1", "types=3", 100_000),
+    ],
+)
+def test_compare_keeps_its_errors_and_cap_or_says_that_it_does_not(lewis, options, game, cap):
+    done = lewis("compare", "--agent=q-learning", "--runs=2", "--json", *options.split())
+    (row,) = json.loads(done.stdout)["results"]
+    assert (row["game"], row["max_games"]) == (game, cap)
+    assert ("no errors and a cap of 100,000" in done.stderr) == ("prior" in options)
+
+
+def test_the_commands_own_defaults_give_way_to_a_folders(lewis):
+    command = ["compare", "--agent=q-learning", "--out=out", "--json"]
+    first = lewis(*command, "--max-games=77", "--hold=3", "--no-relabel", "--runs=4")
+    (before,), (after,) = (json.loads(done.stdout)["results"] for done in (first, lewis(*command)))
+    assert before == after and (after["max_games"], after["hold"], after["runs"]) == (77, 3, 4)
+
+
+def test_compare_shows_a_rules_row_before_slower_learners_begin(lewis, monkeypatch):
+    play = experiments.play_chunk
+
+    def announced(setting, *arguments, **keywords):
+        print(f"playing {setting.lineup.label}", file=sys.stderr)
+        return play(setting, *arguments, **keywords)
+
+    monkeypatch.setattr(experiments, "play_chunk", announced)
+    agents = ["--agent=support:WinStay", "--agent=q-learning"]
+    done = lewis("compare", *agents, "--runs=2", "--max-games=99", "--workers=1", "--json")
+    assert len(json.loads(done.stdout)["results"]) == 2
+    assert done.stderr.index("q-learning: runs 2; failures") < done.stderr.index("playing support")
+    assert "support:WinStay: runs 2; failures" in done.stderr
+
+
+def test_help_fits_80_columns_with_whole_words_and_summaries(lewis, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    commands = {each.callback.__name__: each.callback.__doc__ for each in app.registered_commands}
+    overview = lewis("--help").stdout
+    for name, about in commands.items():
+        assert about.splitlines()[0] in overview
+        text = lewis(name, "--help").stdout
+        assert max(map(len, text.splitlines())) <= 80 and not re.search(r"\w-\n", text)
+
+
+def test_on_a_terminal_lines_break_between_words(lewis, monkeypatch):
+    command = ["run", "--agent=q-learning", "--error=0.01", "--seed=0", "--max-games=50"]
+    caption = lewis(*command).stdout.split("\n\n")[0]
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = lewis(*command).stdout
+    assert max(map(len, shown.splitlines())) <= 80 < len(caption)
+    assert shown.split("\n\n")[0].split() == caption.split()
 
 
 def test_compare_plays_the_papers_rules_and_stable_baselines3(lewis, tmp_path):
@@ -107,8 +231,11 @@ def test_compare_without_the_extra_says_how_to_add_it(lewis, monkeypatch, tmp_pa
 
 def test_agents_lists_every_learner(lewis):
     text = lewis("agents").stdout
-    assert all(f"\n{name}" in "\n" + text for name in (*TABLE_RULES, *SB3_LEARNERS))
-    assert "roth-erev:initial=1.0,discount=1.0,floor=0.0\n" in text and "Eq. 5" in text
+    assert {*TABLE_RULES, *SB3_LEARNERS} <= set(text.split())
+    assert text.count("\n") < 24 and max(map(len, text.splitlines())) <= 80
+    details = lewis("agents", "Q_Learning").stdout
+    assert "    rate=0.1\n" in details and "Eq. 5" in details
+    assert json.loads(lewis("agents", "roth-erev", "--json").stdout)["parameters"]["floor"] == 0
 
 
 def test_theory_alone_and_beside_a_measurement(lewis):

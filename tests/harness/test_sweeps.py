@@ -1,15 +1,18 @@
 import csv
+import json
 import os
 import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from lewis_env import Game, InputError, Population
 from lewis_harness import compare, load, report, simulate, sweep
-from support import ROOT, assert_same_runs
+from lewis_harness.jobs.sweeps import read_sweep
+from support import ROOT, WinStay, assert_same_runs
 
 GRID = """
 runs = 30
@@ -82,6 +85,61 @@ def test_a_parameter_of_one_role():
     pair = {"sender": "q-learning", "receiver": "q-learning", "sender_rate": [0.2, 0.5]}
     study = sweep({"runs": 1, "game": {"types": 2}, "learner": pair})
     assert study[1].learner == "q-learning:rate=0.5 → q-learning"
+
+
+@pytest.mark.parametrize("shared_first", [True, False])
+def test_a_roles_own_parameter_goes_before_a_shared_one(shared_first):
+    keys = [("rate", 0.3), ("sender_rate", 0.5)][:: 1 if shared_first else -1]
+    pair = {"sender": "q-learning", "receiver": "q-learning", **dict(keys)}
+    (setting,) = read_sweep({"game": {}, "learner": pair}, {})
+    assert [learner.rate for learner in setting.learners] == [0.5, 0.3]
+    with pytest.raises(InputError, match="rate has no effect"):
+        read_sweep({"game": {}, "learner": pair | {"receiver_rate": 0.2}}, {})
+
+
+def test_numpy_numbers_are_numbers():
+    def labels(rates, priors):
+        plan = {"game": {"prior": priors}, "learner": {"agent": "q-learning", "rate": rates}}
+        return [(each.describe()["specs"], each.game) for each in read_sweep(plan, {})]
+
+    plain = labels([0.1, 0.5], [[1, 2], [1, 3]])
+    assert labels(list(np.linspace(0.1, 0.5, 2)), [np.array([1, 2]), np.array([1, 3])]) == plain
+    assert labels(np.linspace(0.1, 0.5, 2), np.array([[1, 2], [1, 3]])) == plain
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(np.False_, np.float32(0.1), float("inf"), None, "none", "1", "a,b='c\"", "a\\", ""),
+        *([], [1, (2,)], np.eye(2), {"layer": WinStay}, {"rate": np.float64(1)}, len, ROOT),
+    ],
+    ids=repr,
+)
+def test_a_value_reaches_the_learner_as_it_was_given(tmp_path, value):
+    (tmp_path / "mine.py").write_text("def make(observations, actions, rng, key=0): return key")
+    table = {"agent": f"{tmp_path}/mine.py:make", "key": [value, 7]}
+    setting, _ = read_sweep({"game": {}, "learner": table}, {})
+    reached = setting.learners[0](None, None, None)
+    assert repr(reached) == repr(value.item() if isinstance(value, np.generic) else value)
+    assert " at 0x" not in json.dumps(setting.describe())
+
+
+def test_objects_of_one_name_are_told_apart():
+    def make(observations, actions, rng, decay):
+        return WinStay(observations, actions, rng)
+
+    table = {"agent": make, "decay": [lambda game: 1, lambda game: 2]}
+    first, second = read_sweep({"game": {}, "learner": table}, {})
+    assert first.lineup.label != second.lineup.label
+
+
+def test_a_graphs_file_is_found_beside_the_sweep_and_named_edges_are_one_graph(tmp_path):
+    (tmp_path / "friends.edges").write_text("a b\nb c\n")
+    rest = '\n[[learner]]\nagent = "q-learning"'
+    for graph in ('"friends.edges"', '[["a", "b"], ["b", "c"]]'):
+        (tmp_path / "grid.toml").write_text(f"[game]\ngraph = {graph}{rest}")
+        (setting,) = read_sweep(tmp_path / "grid.toml", {})
+        assert list(setting.game.nodes) == ["a", "b", "c"]
 
 
 def test_a_learners_file_is_found_beside_the_sweep(tmp_path):
