@@ -119,14 +119,14 @@ def _layout(population: Population) -> Floats:
 
     if population.members > MAX_DRAWN_NODES:
         raise InputError(f"a graph of more than {MAX_DRAWN_NODES:,} nodes cannot be drawn")
-    if population.name == "lattice":
+    if population.graph_name == "lattice":
         return np.argwhere(np.ones((math.isqrt(population.members),) * 2)).astype(np.float64)
     if all(map(_is_point, population.nodes)):
         return np.array(population.nodes, np.float64)
     graph = nx.empty_graph(population.members)
     graph.add_edges_from(population.edges.tolist())
     circle = nx.circular_layout(graph)
-    round_by_nature = population.name in ("ring", "small-world", "complete")
+    round_by_nature = population.graph_name in ("ring", "small-world", "complete")
     if round_by_nature or len(graph) > 1000:  # a force layout takes quadratic time
         return np.array(list(circle.values()))
     return np.array(list(nx.spring_layout(graph, pos=circle, seed=0).values()))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lewis_agents.neural import sb3
 from lewis_env.checks import flag, refusal
 from lewis_env.games.script import Scripted
+from lewis_harness.jobs.labels import label_games
 from lewis_harness.jobs.learners import lineup, told_apart
 from lewis_harness.jobs.progress import progress_bar
 from lewis_harness.jobs.requests import Request, settings_for, single_setting
@@ -186,6 +187,7 @@ def run_settings(
 
             store = stack.enter_context(writing(Path(out)))
             entries, tasks = store.plan(settings, partial_job)
+        label_games(entries)
         job = _Job(settings, entries, tasks, store)
         advance = stack.enter_context(progress_bar(sum(job.runs_left), progress))
         if len(settings) > 1 or settings[0].engine == "compiled":  # else no work can be lost

@@ -47,7 +47,7 @@ def fixed(*names: str) -> Callable[[Class], Class]:
     """
 
     def decorate(cls: Class) -> Class:
-        for name in {*names, *GAME_KEYS}:
+        for name in {*names, *GAME_KEYS} - {"name"}:
             setattr(cls, name, property(attrgetter(f"_{name}"), partial(_refuse_change, name)))
         return cls
 

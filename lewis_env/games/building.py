@@ -27,6 +27,8 @@ def make_game(game: AnyGame | None = None, **keywords: Any) -> AnyGame:
         game = Game(**basic)
     elif not isinstance(game, Game | Wiring):
         raise refusal("game", "a Game, Wiring or Population", game)
+    elif basic.keys() == {"name"}:
+        return make_game(**make_game(game, **keywords).keywords() | basic)
     elif basic or (keywords and not isinstance(game, Game)):
         raise InputError(f"game is given, so {', '.join(basic or keywords)} must be left out")
     if not keywords:

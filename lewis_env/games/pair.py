@@ -17,6 +17,7 @@ MAX_PAYOFF = 1e100  # so that no sum of payoffs overflows
 DEFAULT_TYPES = 3
 ERRORS = ("type_error", "signal_error", "response_error")
 GAME_KEYS = (
+    "name",
     *("types", "prior", "signals", "error", *ERRORS),
     *("payoffs", "sender_payoffs", "receiver_payoffs"),
 )
@@ -37,8 +38,10 @@ class Game:
         payoffs: `[type, response]` for both players; 1 where they match and else 0 by default.
         sender_payoffs: The sender's own matrix.
         receiver_payoffs: The receiver's own matrix.
+        name: What tables and plots call the game. It has no effect on play.
     """
 
+    name: str | None
     types: int
     signals: int
     responses: int
@@ -63,7 +66,10 @@ class Game:
         payoffs: ArrayLike | None = None,
         sender_payoffs: ArrayLike | None = None,
         receiver_payoffs: ArrayLike | None = None,
+        name: str | None = None,
     ) -> None:
+        if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise refusal("name", "one line of text", name)
         matrices = {
             name: finite_array(name, matrix, 2, "a matrix [type, response] of finite numbers")
             for name, matrix in [
@@ -94,6 +100,7 @@ class Game:
             array.flags.writeable = False
         self.__dict__.update(
             rates,
+            name=name and name.strip(),
             types=types,
             signals=signals,
             responses=sender.shape[1],
@@ -156,6 +163,8 @@ class Game:
         """The fewest keywords that build this game again, as plain data."""
         uniform = np.array_equal(self.prior, np.full(self.types, 1 / self.types))
         found: dict[str, Any] = {"types": self.types} if uniform else {"prior": self.prior.tolist()}
+        if self.name:
+            found["name"] = self.name
         if self.signals != self.types:
             found["signals"] = self.signals
         rates = {name: getattr(self, name) for name in ERRORS}
@@ -172,6 +181,10 @@ class Game:
             "receiver_payoffs": self.receiver_payoffs.tolist(),
         }
 
+    def named(self, name: str | None) -> "Game":
+        """The same game under `name`, if one is given."""
+        return self if name is None else Game(**self.keywords() | {"name": name})
+
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Game, **self.keywords()), ()
 
@@ -182,7 +195,7 @@ class Game:
         return hash((self.types, self.signals, self.type_error, *self.prior.tolist()))
 
     def __repr__(self) -> str:
-        return f"Game({', '.join(f'{key}={value}' for key, value in self.keywords().items())})"
+        return f"Game({', '.join(f'{key}={value!r}' for key, value in self.keywords().items())})"
 
 
 def normalised_prior(weights: ArrayLike) -> Floats:

@@ -30,6 +30,7 @@ class Population(Wiring):
         graph_seed: Picks among the random graphs `small-world` and `scale-free`.
         directed: Whether an edge is played from its tail to its head only. By default it is as the
             graph has it, and false for a list of edges or a name.
+        name: What tables and plots call the game; by default the name of `game`.
     """
 
     def __init__(
@@ -39,19 +40,20 @@ class Population(Wiring):
         nodes: int | list[Any] | None = None,
         graph_seed: int = 0,
         directed: bool | None = None,
+        name: str | None = None,
     ) -> None:
-        super().__init__(game, chain(game, 0).players)
+        super().__init__(game, chain(game, 0).players, name)
         directed = None if directed is None else flag("directed", directed)
         graph_seed = whole_number("graph_seed", graph_seed, 0, 2**32 - 1)
         is_file = isinstance(graph, Path) or (isinstance(graph, str) and Path(graph).suffix)
-        self.name = None
+        self.graph_name = None
         if isinstance(graph, str) and not is_file:
-            self.name = one_of("graph", graph, graphs.NAMED)
-        if graph_seed and self.name not in graphs.RANDOM:
+            self.graph_name = one_of("graph", graph, graphs.NAMED)
+        if graph_seed and self.graph_name not in graphs.RANDOM:
             raise refusal("graph_seed", "left out where the graph is not a random one", graph_seed)
         self._seed = graph_seed
-        if self.name:
-            graph, nodes = graphs.named(self.name, nodes, graph_seed, directed), None
+        if self.graph_name:
+            graph, nodes = graphs.named(self.graph_name, nodes, graph_seed, directed), None
         elif isinstance(graph, str | Path):
             graph = read_graph(Path(graph), bool(directed))
         self.nodes, edges, self.directed = graphs.numbered(graph, nodes, directed)
@@ -71,15 +73,15 @@ class Population(Wiring):
         return self.script.agent_name(seat, member)
 
     def keywords(self) -> dict[str, Any]:
-        graph: dict[str, Any] = {"graph": self.name, "nodes": self.members}
-        if self.name:
+        graph: dict[str, Any] = {"graph": self.graph_name, "nodes": self.members}
+        if self.graph_name:
             graph["graph_seed"] = self._seed
         else:
             graph["graph"] = self.edges.tolist()
             if names := graphs.plain_names(self.nodes):
                 graph["graph"] = [[names[tail], names[head]] for tail, head in graph["graph"]]
                 graph["nodes"] = names
-        if self.directed or not self.name:
+        if self.directed or not self.graph_name:
             graph["directed"] = self.directed
         return self.game.keywords() | graph
 

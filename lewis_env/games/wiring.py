@@ -58,12 +58,15 @@ class Wiring:
 
     members = 1  # how many agents can fill each seat
 
-    def __init__(self, game: Game, players: Mapping[str, Player | Mapping[str, Any]]) -> None:
+    def __init__(
+        self, game: Game, players: Mapping[str, Player | Mapping[str, Any]], name: str | None = None
+    ) -> None:
         if not isinstance(game, Game):
             raise refusal("game", "a lewis_env.Game", game)
         if not isinstance(players, Mapping) or not 2 <= len(players) <= MAX_PLAYERS:
             raise refusal("players", f"a mapping of 2 to {MAX_PLAYERS} names to players", players)
-        self.game = game
+        self.game = game.named(name)
+        self.name = self.game.name
         self.players = {name: _player(name, player, players) for name, player in players.items()}
         seats: list[Seat] = []
         for name in _speaking_order(self.players):
@@ -170,13 +173,13 @@ class Wiring:
         return f"Wiring({self.game!r}, players={list(self.players)})"
 
 
-def chain(game: Game, relays: int = 1) -> Wiring:
+def chain(game: Game, relays: int = 1, name: str | None = None) -> Wiring:
     """Sender → relay → … → receiver."""
     relays = whole_number("relays", relays, 0, MAX_PLAYERS - 2)
     players = {"sender_0": Player("sender")}
-    for name in [*(f"relay_{index}" for index in range(relays)), "receiver_0"]:
-        players[name] = Player(name.partition("_")[0], hears=list(players)[-1:])
-    return Wiring(game, players)
+    for player in [*(f"relay_{index}" for index in range(relays)), "receiver_0"]:
+        players[player] = Player(player.partition("_")[0], hears=list(players)[-1:])
+    return Wiring(game, players, name)
 
 
 def team(
@@ -184,6 +187,7 @@ def team(
     senders: int | None = None,
     receivers: int = 1,
     features: Sequence[int] | None = None,
+    name: str | None = None,
 ) -> Wiring:
     """Several senders, whose signals every receiver hears.
 
@@ -205,7 +209,7 @@ def team(
     players = {f"sender_{i}": Player("sender", feature=view) for i, view in enumerate(views)}
     listener = Player("receiver", hears=list(players))
     count = whole_number("receivers", receivers, 1, MAX_PLAYERS)
-    return Wiring(game, players | {f"receiver_{i}": listener for i in range(count)})
+    return Wiring(game, players | {f"receiver_{i}": listener for i in range(count)}, name)
 
 
 def _player(name: str, player: Any, names: Mapping[str, Any]) -> Player:

@@ -198,7 +198,7 @@ def _with_small_game(game: Given, options: Given) -> tuple[Given, Given]:
     """Add the defaults of `lewis compare` to its game and its options."""
     has_errors = not game.keys().isdisjoint(("error", *ERRORS))
     has_cap = "max_games" in options or bool(experiments.manifest_of(options.get("out")))
-    if game.keys() <= {"types", "signals", "error", *ERRORS}:
+    if game.keys() <= {"name", "types", "signals", "error", *ERRORS}:
         errors = {} if has_errors else {"error": SMALL_ERROR}
         if errors and game.get("signals") == 1:  # there is no other signal to hear
             errors["signal_error"] = 0

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from lewis_env.checks import InputError
 from lewis_harness.jobs.identity import ENGINE_VERSION, learners_digest, setting_id
+from lewis_harness.jobs.labels import label_games
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.scheduling import Task
 from lewis_harness.jobs.setting import Setting
@@ -36,6 +37,7 @@ def load(folder: str | Path) -> Study:
     store = Store(Path(folder))
     if not store.manifest:
         raise InputError(f"{folder} holds no results: it has no {MANIFEST}")
+    label_games(store.manifest["settings"])  # format 1 gave some different games one label
     return store.study(store.manifest["settings"])
 
 

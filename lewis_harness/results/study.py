@@ -88,10 +88,10 @@ class Study(Sequence[Results]):
         return pd.concat(frames, ignore_index=True)
 
     def by_game(self) -> dict[str, list[int]]:
-        """The positions of each game's settings, best first."""
+        """The positions of each game's settings, by its label, best first."""
         groups: dict[str, list[int]] = {}
         for index, about in enumerate(self.descriptions):
-            groups.setdefault(repr(about["game_keywords"]), []).append(index)
+            groups.setdefault(about["game"], []).append(index)
         for group in groups.values():
             group.sort(key=lambda index: tables.rank(self.summaries[index]))
         return groups
