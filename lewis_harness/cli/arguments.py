@@ -53,7 +53,7 @@ GAME = PRIOR | {
     "receiver_payoffs": Keyword("MATRIX", "The receiver's own payoffs.", array),
 }
 WIRING = {
-    "name": _word("TEXT", "What tables and figures call the game."),
+    "name": word("TEXT", "What tables and figures call the game."),
     "graph": Keyword(
         "NAME",
         "A population on a graph: ring, lattice, complete, small-world or scale-free; a GraphML "

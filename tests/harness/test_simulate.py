@@ -149,7 +149,7 @@ def test_memory_does_not_grow_with_the_games():
         (Game(3), WinStay, {"engine": "compiled"}, "table rules only"),
         (Game(3), "q-learning", {"threshold": 0.2}, "random play"),
         (Game(3), "q-learning", {"max_game": 5}, "Did you mean 'max_games'"),
-        (Game(3), "q-learning", {"window": 5}, "no effect"),
+        (Game(3), "q-learning", {"criterion": "cumulative", "hold": 5}, "no effect"),
         (Game(3), "q-learning", {"relay": "ucb1"}, "no relays"),
         (Game(3), "q-learning", {"runs": 0}, "runs must be"),
         (
