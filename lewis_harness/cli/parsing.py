@@ -9,12 +9,9 @@ import re
 from fractions import Fraction
 from typing import Any
 
+from lewis_env.checks import TRUTH_WORDS
 from lewis_env.specs import parse_value
 
-_TRUTHS = {
-    **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
-    **dict.fromkeys(("false", "no", "n", "off", "0"), False),
-}
 # Between two numbers: a comma alone, and a space with or without one.
 _TIGHT = re.compile(r"\d,\d")
 _LOOSE = re.compile(r"[\d.],?[^\S\n]+(,\s*)?[-+.\d]")
@@ -73,7 +70,7 @@ def count_or_list(text: str) -> Any:
 
 
 def truth(text: str) -> Any:
-    return _TRUTHS.get(text.strip().lower(), text)
+    return TRUTH_WORDS.get(text.strip().lower(), text)
 
 
 def graph(text: str) -> Any:

@@ -1,7 +1,8 @@
 """The learners of a setting: who fills each role, and what is known of them."""
 
+import inspect
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from lewis_agents import SB3, Pair, Rule
 from lewis_agents.neural import sb3
-from lewis_env.checks import InputError
+from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role
 from lewis_env.specs import canonical_spec, make_learner, rooted
 
@@ -38,6 +39,7 @@ class Profile(NamedTuple):
 def profile(learner: Any) -> Profile:
     name = name_of(learner)
     if isinstance(learner, Rule):
+        _check_flags(learner.parameters(), lambda: type(learner))
         found = Profile(name, learner, uses_reveal=learner.watches, usual_runs=1000, speed=1e7)
         if not learner.built_in:  # with methods of its own it need not be as its parent says
             return found
@@ -47,6 +49,7 @@ def profile(learner: Any) -> Profile:
             win_stay_patience=learner.win_stay_patience,
         )
     if isinstance(learner, SB3):
+        _check_flags(learner.settings, learner.algorithm_class)
         in_batches = learner.batch_size > 1
         return Profile(
             name,
@@ -58,6 +61,8 @@ def profile(learner: Any) -> Profile:
             speed=5000 if in_batches else 300,
             missing="" if sb3.installed() else sb3.MISSING,
         )
+    if isinstance(learner, partial):
+        _check_flags(learner.keywords, lambda: learner.func)
     return Profile(
         name,
         uses_reveal=hasattr(learner.func if isinstance(learner, partial) else learner, "reveal"),
@@ -147,6 +152,15 @@ def as_data(value: Any) -> Any:
         return value
     has_text = type(value).__str__ is not object.__str__  # a repr may hold an address
     return str(value) if has_text and not callable(value) else name_of(value)
+
+
+def _check_flags(parameters: Mapping[str, Any], maker: Callable[[], Callable[..., Any]]) -> None:
+    """A learner would take the text "no" for true. `maker` is only loaded if there is such text."""
+    for key, value in parameters.items():
+        if isinstance(value, str) and value.strip().lower() in TRUTH_WORDS:
+            declared = inspect.signature(maker()).parameters.get(key)
+            if declared and isinstance(declared.default, bool):
+                raise refusal(f"the parameter {key}", "true or false, without quotes", value)
 
 
 def _label(names: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pytest
@@ -92,6 +92,16 @@ def test_agents_that_are_no_table_rules_hold_by_default():
 def test_what_would_have_no_effect_is_refused(game, keywords, cause):
     with pytest.raises(InputError, match=cause):
         simulate(game, "q-learning", **keywords)
+
+
+def test_text_is_not_taken_for_a_learners_flag():
+    def make(observations, actions, rng, greedy=False, mode="on"):
+        return WinStay(observations, actions, rng)
+
+    single_setting(Game(2), partial(make, greedy=True, mode="off"), 1, {})
+    for learner in (partial(make, greedy="no"), "ppo:normalize_advantage=off"):
+        with pytest.raises(InputError, match="must be true or false"):
+            single_setting(Game(2), learner, 1, {})
 
 
 def test_a_default_that_does_not_apply_is_no_error():
