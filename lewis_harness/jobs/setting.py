@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from lewis_harness.jobs.options import MAX_RUNS, Options
 
 MAX_BYTES = 8 << 30
 TABLES_PER_AGENT = 8  # at most about this many arrays of a policy's size
+_threshold = lru_cache(maxsize=1)(threshold)  # a sweep's settings of one game follow each other
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Setting:
         self.profiles = [profile for _, profile in filled]
         self._check_all_play()
         sampled = self.options.criterion in ("window", "cumulative")
-        self.threshold = threshold(self.game.script, self.options.threshold, sampled)
+        self.threshold = _threshold(self.game.script, self.options.threshold, sampled)
         self.engine = self._engine()
         self._check_size()
         for move, profile in zip(moves, self.profiles, strict=True):
@@ -52,6 +53,8 @@ class Setting:
                 raise InputError(
                     f"{self.lineup.label} uses reveal, which only two-player games offer"
                 )
+            if self.options.payoff_offset:
+                self._check_offset(move)
             if profile.rule is not None:
                 self._check_payoffs(profile.rule, move)
                 vet(profile.rule, move.observations, move.actions)
@@ -119,17 +122,19 @@ class Setting:
                     "checkpoints or runs"
                 )
 
+    def _check_offset(self, move: Move) -> None:
+        payoffs, offset = possible_payoffs(self.game.script, move), self.options.payoff_offset
+        if np.ptp(payoffs + offset) < np.ptp(payoffs) * (1 - 1e-6):
+            raise refusal("payoff_offset", "small enough that rounding keeps payoffs apart", offset)
+
     def _check_payoffs(self, rule: Rule, move: Move) -> None:
         offset = self.options.payoff_offset
         takes_any = rule.payoff_range == Rule.payoff_range
-        if takes_any and type(rule).check_payoffs is Rule.check_payoffs and not offset:
+        if takes_any and type(rule).check_payoffs is Rule.check_payoffs:
             return  # listing the payoffs of a large game takes time
         payoffs = possible_payoffs(self.game.script, move)
-        seen = payoffs + offset
-        if np.ptp(seen) < np.ptp(payoffs) * (1 - 1e-6):
-            raise refusal("payoff_offset", "small enough that rounding keeps payoffs apart", offset)
         try:
-            rule.check_payoffs(seen)
+            rule.check_payoffs(payoffs + offset)
         except InputError as error:
             low, high = rule.payoff_range
             advice = f", with a payoff_offset of {offset:g}" if offset else ""
