@@ -183,7 +183,7 @@ class Game:
 
     def named(self, name: str | None) -> "Game":
         """The same game under `name`, if one is given."""
-        return self if name is None else Game(**self.keywords() | {"name": name})
+        return self if name is None else Game(**dict(self.keywords(), name=name))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Game, **self.keywords()), ()

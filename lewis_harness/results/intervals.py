@@ -106,7 +106,8 @@ def difference(first: Sample, second: Sample, tail: float = TAIL) -> Interval:
 def product(samples: Sequence[Sample], powers: Sequence[float], tail: float = TAIL) -> Interval:
     """Of Π meanᵖ, such as a ratio, for positive samples whose runs are paired."""
     values, exponents = np.array([each.values for each in samples], np.float64), np.array(powers)
-    least, most = np.array([(each.least, each.most) for each in samples]).T
+    least = np.array([each.least for each in samples], np.float64)
+    most = np.array([each.most for each in samples], np.float64)
     weights = _flat_weights(values.shape[1] + 1)
     seen = weights[:, 1:] @ values.T
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.games.building import AnyGame, make_game
+from lewis_env.games.building import KEYS, AnyGame, make_game
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.population import without_unused_seed
+from lewis_env.games.script import Scripted
 from lewis_env.measures import pair as measures
 from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.jobs.options import Options
@@ -59,7 +60,7 @@ class Results:
         """The success rate without errors when the run ended; `summary()` says when that was."""
 
     @cached_property
-    def game(self) -> AnyGame:
+    def game(self) -> Scripted:
         if self.setting:
             return self.setting.game
         return make_game(**without_unused_seed(self.description["game_keywords"]))
@@ -137,6 +138,7 @@ class Results:
         about, columns, converged = self.description, self.columns, self.converged
         judged, reached = self.threshold is not None, self.games[converged]
         failures = len(self) - len(reached)
+        basic = self._basic_game if about["win_stay"] else None
         summary = {key: about[key] for key in ("learner", "game", "engine", "threshold")}
         summary |= {
             "criterion": self.criterion if judged else None,
@@ -165,7 +167,7 @@ class Results:
             "lasted": self._lasted(),
             "perfect_with_errors": self._best_success([0, 0], errors=True),
             "failed_success": _mean(self.success[~converged]),
-            "predicted_games": _predicted(self._basic_game) if about["win_stay"] else None,
+            "predicted_games": _predicted(basic) if basic else None,
             "games_per_second": float(columns["played"].sum() / self.seconds),
             "uses_reveal": about["uses_reveal"],
             "note": self._note() if judged else None,
@@ -200,18 +202,19 @@ class Results:
         return bool(np.mean(self.success[played_on] > self.threshold) >= tables.LASTING)
 
     @cached_property
-    def _basic_game(self) -> Game:
-        if self.setting:
-            return self.setting.wiring.game
+    def _basic_game(self) -> Game | None:
+        """The two-player game that is played, by a pair or along a graph; None if it is another."""
         keywords = self.description["game_keywords"]
+        built_in = isinstance(self.game, AnyGame) if self.setting else keywords.keys() <= set(KEYS)
+        if "players" in keywords or not built_in:
+            return None
         return Game(**{key: keywords[key] for key in GAME_KEYS if key in keywords})
 
     def _best_success(self, exploration: list[float], errors: bool) -> float | None:
         """Of a perfect pair that plays at random for these shares of the time."""
-        about = self.description
-        if "players" in about["game_keywords"] or not about["standard_payoffs"]:
+        game = self._basic_game if self.description["standard_payoffs"] else None
+        if game is None:
             return None
-        game = self._basic_game
         sender, receiver = (
             (1 - share) * policy + share / policy.shape[1]
             for share, policy in zip(exploration, measures.perfect_policies(game), strict=True)
