@@ -89,7 +89,7 @@ class Setting:
             "runs": self.runs,
             "engine": self.engine,
             "threshold": self.threshold,
-            "standard_payoffs": _pays_for_matches(script),
+            "standard_payoffs": pays_for_matches(script),
             "has_errors": script.has_errors,
             "uses_reveal": any(profile.uses_reveal for profile in self.profiles),
             "exploration": [profile.exploration for profile in self.profiles],
@@ -149,7 +149,7 @@ class Setting:
         patience = min(profile.win_stay_patience for profile in self.profiles)
         # Three steps are the type, the signal and the response, with no errors between them.
         basic = script.revealed is not None and len(script.steps) == 3 and script.members == 1
-        if not (patience and basic and _pays_for_matches(script)) or options.payoff_offset:
+        if not (patience and basic and pays_for_matches(script)) or options.payoff_offset:
             return False
         # A learned signal goes on failing only while other types send it before its own does.
         prior, signals = script.prior, script.moves[0].actions
@@ -166,7 +166,7 @@ def script_of(game: Scripted) -> Script:
     return script
 
 
-def _pays_for_matches(script: Script) -> bool:
+def pays_for_matches(script: Script) -> bool:
     """Whether every player gets 1 for a success, and else 0."""
     return all(
         len(move.payoff) == 1

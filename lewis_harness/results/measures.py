@@ -20,7 +20,7 @@ from lewis_env.measures.dialects import dialects
 from lewis_env.measures.optimum import success_limits
 from lewis_harness.engine.conduct import Outcomes
 from lewis_harness.engine.playing import by_seat
-from lewis_harness.jobs.setting import Setting
+from lewis_harness.jobs.setting import Setting, pays_for_matches
 from lewis_harness.reports.tables import Column, Summary
 
 Columns = dict[str, np.ndarray]
@@ -89,13 +89,20 @@ def _greedy_success(runs: Snapshot) -> Floats:
     return rates
 
 
-def _payoff(role: str) -> Callable[[Snapshot], Floats]:
-    def compute(runs: Snapshot) -> Floats:
-        script = runs.setting.game.script
-        move = [each.role for each in script.moves].index(role)
-        return exact.expected_payoff(script, runs.policies, move)
+def _payoff(role: str) -> Measure:
+    """The expected payoff of the role's first move, where it is not simply the success rate."""
 
-    return compute
+    def roles(setting: Setting) -> list[str]:
+        return [move.role for move in setting.game.script.moves]
+
+    def compute(runs: Snapshot) -> Floats:
+        move = roles(runs.setting).index(role)
+        return exact.expected_payoff(runs.setting.game.script, runs.policies, move)
+
+    def applies(setting: Setting) -> bool:
+        return role in roles(setting) and not pays_for_matches(setting.game.script)
+
+    return Measure(f"{role}_payoff", compute, applies, Column(f"{role} payoff", ".4g", final=True))
 
 
 def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats]:
@@ -105,10 +112,6 @@ def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats
         return np.array([statistic(sizes) for sizes in runs.region_sizes], np.float64)
 
     return compute
-
-
-def _has_own_payoffs(setting: Setting) -> bool:
-    return not setting.wiring.game.standard_payoffs
 
 
 def _has_regions(setting: Setting) -> bool:
@@ -161,18 +164,8 @@ MEASURES = (
         lambda runs: runs.outcomes.earned_lately[: runs.count],
         column=Column("lately", ".3f", _earnings_tell, final=True),
     ),
-    Measure(
-        "sender_payoff",
-        _payoff("sender"),
-        _has_own_payoffs,
-        Column("sender payoff", ".4g", final=True),
-    ),
-    Measure(
-        "receiver_payoff",
-        _payoff("receiver"),
-        _has_own_payoffs,
-        Column("receiver payoff", ".4g", final=True),
-    ),
+    _payoff("sender"),
+    _payoff("receiver"),
     Measure("regions", _of_regions(len), _has_regions, Column("regions", ".1f")),
     Measure(
         "largest_region",
