@@ -183,7 +183,11 @@ class Game:
 
     def named(self, name: str | None) -> "Game":
         """The same game under `name`, if one is given."""
-        return self if name is None else Game(**dict(self.keywords(), name=name))
+        if name is None:
+            return self
+        keywords = self.keywords()
+        keywords["name"] = name
+        return Game(**keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Game, **self.keywords()), ()
