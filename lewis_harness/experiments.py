@@ -161,7 +161,7 @@ def manifest_of(out: Folder) -> dict[str, Any]:
         return {}
     if not isinstance(out, str | os.PathLike) or not str(out).strip():
         raise refusal("out", "the path of a folder", out)
-    from lewis_harness.results.store import read_manifest
+    from lewis_harness.results.manifest import read_manifest
 
     return read_manifest(Path(out))
 

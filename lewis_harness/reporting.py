@@ -10,8 +10,9 @@ from lewis_harness.drawing import Picture
 from lewis_harness.reports import plots
 from lewis_harness.reports.pages import Page
 from lewis_harness.reports.tables import as_csv, differences_table
+from lewis_harness.results.manifest import read_manifest
 from lewis_harness.results.parquet import write_text
-from lewis_harness.results.store import load, read_manifest
+from lewis_harness.results.store import load
 from lewis_harness.results.study import Study
 
 MAX_FIGURES = 12  # of each kind

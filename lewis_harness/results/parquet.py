@@ -1,8 +1,12 @@
-"""The Parquet files of a results folder. Each is written whole, and never changed."""
+"""The Parquet files of a results folder. Each is written whole, and never changed.
+
+A part's name ends in the checksum of its bytes, and its metadata say which job played its runs.
+"""
 
 import json
 import os
 import secrets
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -16,6 +20,7 @@ from lewis_harness.results.chunks import Chunk
 from lewis_harness.results.measures import AT_END, CURVES, Columns
 
 INDEX_KEY = b"lewis.pieces"
+STAMP_KEY = b"lewis.stamp"  # from format 2 on
 _NAMES = ("setting", "learner", "game")
 # One schema for all files, so that the folder reads as one table.
 SCHEMA = pa.schema(
@@ -27,7 +32,7 @@ SCHEMA = pa.schema(
 )
 
 
-class Stretch(NamedTuple):
+class SavedChunk(NamedTuple):
     """Where a chunk lies: from `row` on in the file at `path`."""
 
     start: int
@@ -35,6 +40,18 @@ class Stretch(NamedTuple):
     seconds: float
     path: Path
     row: int
+
+
+class Part(NamedTuple):
+    """What a file says of itself. One of format 1 has no `options` and no `stamps`."""
+
+    chunks: list[tuple[str, SavedChunk]]  # each with its setting's id
+    options: dict[str, Any] | None = None
+    stamps: dict[str, str] | None = None  # by id, as in the manifest that it was written for
+
+
+class DamagedPart(InputError):
+    """The message says what is wrong with the file."""
 
 
 def write_whole(path: Path, write: Callable[[BinaryIO], Any]) -> None:
@@ -54,7 +71,9 @@ def write_text(path: Path, text: str) -> None:
     write_whole(path, lambda file: file.write(text.encode()))
 
 
-def write_part(folder: Path, chunks: list[tuple[dict[str, Any], Chunk]]) -> Path:
+def write_part(
+    folder: Path, chunks: list[tuple[dict[str, Any], Chunk]], options: dict[str, Any]
+) -> Path:
     """Each chunk comes with its setting's entry in the manifest."""
     sizes = [chunk.stop - chunk.start for _, chunk in chunks]
     runs = np.concatenate([np.arange(chunk.start, chunk.stop) for _, chunk in chunks])
@@ -68,32 +87,41 @@ def write_part(folder: Path, chunks: list[tuple[dict[str, Any], Chunk]]) -> Path
         values = [chunk.columns.get(field.name) for _, chunk in chunks]
         arrays[field.name] = _column(values, sizes, field.type)
     index = [[about["id"], chunk.start, chunk.stop, chunk.seconds] for about, chunk in chunks]
-    table = pa.table(arrays, SCHEMA.with_metadata({INDEX_KEY: json.dumps(index)}))
-    path = folder / f"part-{secrets.token_hex(8)}.parquet"
-    write_whole(path, lambda file: pq.write_table(table, file, use_dictionary=_NAMES))
+    stamp = {"options": options, "stamps": {about["id"]: about["stamp"] for about, _ in chunks}}
+    schema = SCHEMA.with_metadata({INDEX_KEY: json.dumps(index), STAMP_KEY: json.dumps(stamp)})
+    buffer = pa.BufferOutputStream()
+    pq.write_table(pa.table(arrays, schema), buffer, use_dictionary=_NAMES)
+    data = buffer.getvalue()
+    path = folder / f"part-{secrets.token_hex(8)}-{_checksum(data)}.parquet"
+    write_whole(path, lambda file: file.write(data))
     return path
 
 
-def read_index(path: Path) -> list[tuple[str, Stretch]]:
+def inspect_part(path: Path) -> Part:
     try:
-        index = json.loads(pq.read_metadata(path).metadata[INDEX_KEY])
-    except (pa.ArrowException, OSError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged or not a file of results ({error}). Move it away, and the same "
-            "command plays its runs again"
-        ) from None
+        data = path.read_bytes()
+        metadata = pq.read_metadata(pa.BufferReader(data)).metadata
+        index, stamp = json.loads(metadata[INDEX_KEY]), json.loads(metadata.get(STAMP_KEY, "{}"))
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+        raise DamagedPart("is damaged, or not a file of results") from None
+    if (stamp or path.stem.count("-") == 2) and not path.stem.endswith(_checksum(data)):
+        raise DamagedPart("is damaged or renamed: its name does not end in its checksum")
     rows = np.cumsum([0] + [stop - start for _, start, stop, _ in index]).tolist()
-    return [
-        (key, Stretch(start, stop, seconds, path, row))
+    chunks = [
+        (key, SavedChunk(start, stop, seconds, path, row))
         for (key, start, stop, seconds), row in zip(index, rows, strict=False)
     ]
+    return Part(chunks, **stamp)
 
 
 def read_part(path: Path) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        # An older file lacks the measures that came later.
-        names = [n for n in SCHEMA.names[len(_NAMES) + 1 :] if n in file.schema_arrow.names]
-        return file.read(names, use_threads=False)
+    try:
+        with pq.ParquetFile(path) as file:
+            # An older file lacks the measures that came later.
+            names = [n for n in SCHEMA.names[len(_NAMES) + 1 :] if n in file.schema_arrow.names]
+            return file.read(names, use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise DamagedPart(f"{path} is damaged or gone: {error}") from None
 
 
 def columns_of(table: pa.Table, row: int, count: int) -> Columns:
@@ -105,6 +133,10 @@ def columns_of(table: pa.Table, row: int, count: int) -> Columns:
             values = (array.flatten() if curve else array).to_numpy(zero_copy_only=False)
             found[name] = values.reshape(count, -1) if curve else values
     return found
+
+
+def _checksum(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
 
 
 def _column(values: list[Any], sizes: list[int], kind: Any) -> Any:

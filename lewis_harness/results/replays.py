@@ -1,6 +1,7 @@
 """One run played again, to see how it went."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,34 +9,34 @@ import numpy as np
 
 from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, whole_number
-from lewis_env.games.building import AnyGame
+from lewis_env.games.building import make_game
+from lewis_env.games.pair import Game
+from lewis_env.games.script import Scripted
 from lewis_env.measures import exact
 from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
+from lewis_harness.engine.conduct import Outcomes
 from lewis_harness.engine.playing import by_seat, playing
-from lewis_harness.engine.wiring_watcher import policy_starts
-from lewis_harness.jobs.identity import learners_digest
 from lewis_harness.jobs.learners import lineup
-from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED
+from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
 from lewis_harness.jobs.requests import single_setting
-from lewis_harness.jobs.scheduling import interruptible_threads
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
+from lewis_harness.results import continuity
+from lewis_harness.results.measures import Columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lewis_harness.results.runs import Results
-
 
 class Replay:
-    """`policies[seat][frame, member, observation, action]` after `frames[frame]` games.
+    """`policies[move][frame, member, observation, action]` after `frames[frame]` games.
 
     `games` and `converged` are the run's results, and `success` its rate at each frame.
     """
 
     def __init__(self, setting: Setting, run: int, frames: int, played: int | None = None) -> None:
         self.setting, self.run = setting, whole_number("run", run, 0, MAX_RUNS)
-        most = MAX_BYTES // (32 * policy_starts(setting.wiring)[-1])
+        most = MAX_BYTES // (32 * setting.policy_size)
         frames = whole_number("frames", frames, 2, max(2, min(most, MAX_CHECKPOINTS)))
         if played is None:  # frames are spaced over the whole run, so its length must be known
             played = _play(setting, self.run, None).played.item()
@@ -44,18 +45,19 @@ class Replay:
         self.frames: Ints = np.unique(spaced.round()).astype(np.int64)
         found = _play(setting, self.run, self.frames)
         self.games, self.converged = found.games.item(), found.converged.item()
+        self._earned = found.earned
         self.policies = by_seat(setting.wiring, found.policies[0, :-1])
         self.success: Floats = exact.success_rate(setting.game.script, self.policies)
 
     @cached_property
     def outcome(self) -> Outcome:
         """How a run of two players ended, judged from its last policies and its second half."""
-        wiring = self.setting.wiring
-        if not wiring.is_pair or wiring.members > 1:
-            raise InputError("outcome names the end of a run of two players only")
+        game = self._basic_game
+        if game is None:
+            raise InputError("outcome names the end of a run of the two-player Game only")
         late = self.frames >= self.frames[-1] // 2
         senders, receivers = (policy[late, 0] for policy in self.policies)
-        return outcomes.classify_run(wiring.game, senders, receivers, self.converged)
+        return outcomes.classify_run(game, senders, receivers, self.converged)
 
     def dialects(self, frame: int = -1) -> Dialects:
         policies = [policy[frame] for policy in self.policies]
@@ -90,67 +92,84 @@ class Replay:
         return path
 
     def __repr__(self) -> str:
-        setting, wiring = self.setting, self.setting.wiring
+        setting = self.setting
         result = "a convention after" if self.converged else "no convention in"
         result = "no threshold," if setting.threshold is None else result
         ending = f"success {self.success[-1]:.4f}"
-        if wiring.is_pair and wiring.members == 1:
+        if self._basic_game is not None:
             ending = str(self.outcome)
-        elif wiring.members > 1 and setting.threshold is not None:
+        elif setting.game.script.members > 1 and setting.threshold is not None:
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
         return (
             f"{setting.lineup.label}, seed {setting.options.seed}, run {self.run}: "
             f"{result} {self.games:,} games.\nAfter {self.frames[-1]:,} games: {ending}."
         )
 
+    @property
+    def _basic_game(self) -> Game | None:
+        """The game, or the one that it wraps, if one sender and one receiver play just that."""
+        game = self.setting.game
+        basic = getattr(game, "game", game)
+        is_pair = game.script.revealed is not None and game.script.members == 1
+        return basic if is_pair and isinstance(basic, Game) else None
+
+    def _measures(self) -> Columns:
+        return {
+            "games": np.array([self.games]),
+            "success": self.success[-1:],
+            "earned": self._earned,
+        }
+
 
 def replay(
-    game: AnyGame, agent: Any = None, *, seed: int, run: int, frames: int = 40, **keywords: Any
+    game: Scripted, agent: Any = None, *, seed: int, run: int, frames: int = 40, **keywords: Any
 ) -> Replay:
     """Run number `run` of `simulate` with this seed and these keywords, played on its own."""
     seed = whole_number("seed", seed, 0, MAX_SEED)
     return Replay(single_setting(game, agent, 1, keywords | {"seed": seed}), run, frames)
 
 
-def replay_of(results: "Results", run: int, frames: int) -> Replay:
-    run = whole_number("run", run, 0, len(results) - 1)
-    played = int(results.columns["played"][run])
-    found = Replay(results.setting or _rebuilt(results), run, frames, played)
-    same_end = np.isclose(found.success[-1], results.success[run], rtol=0, atol=1e-9)
-    if found.games != results.games[run] or not same_end:
-        raise InputError(
-            f"run {run} of {results.learner} did not go as it did before: the learner has changed, "
-            "or draws random numbers that its seed does not fix"
-        )
+def replay_of(
+    about: dict[str, Any],
+    options: Options,
+    columns: Columns,
+    setting: Setting | None,
+    run: int,
+    frames: int,
+) -> Replay:
+    """One of the runs that gave `columns`. Without their `setting`, it is made from `about`."""
+    run = whole_number("run", run, 0, len(columns["games"]) - 1)
+    saved = {name: values[run : run + 1] for name, values in columns.items()}
+    try:
+        if setting is None:
+            continuity.check_engine(about["engine_version"])
+        played = setting or _rebuilt(about, options)
+        play: Callable[[], Replay] = partial(Replay, played, run, frames, saved["played"].item())
+        found = play() if setting else continuity.play_unless_edited(played, about["code"], play)
+        continuity.check_same_run(run, saved, found._measures(), lambda: play()._measures())
+    except continuity.Changed as change:
+        raise InputError(f"the runs of {about['learner']} cannot be replayed: {change}") from None
     return found
 
 
-def _rebuilt(results: "Results") -> Setting:
-    about = results.description
-    if not about["specs"]:
-        raise InputError(
-            f"{results.learner} was not given as a spec, so saved results cannot make it again. "
-            f"Use lewis_harness.replay(game, learner, seed={results.seed}, run=…)"
+def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
+    own_game = "game.script" in about["code"]["values"]
+    if own_game or not about["specs"]:
+        cause = (
+            "the game is your own" if own_game else f"{about['learner']} was not given as a spec"
         )
-    specs = {move.role: about["specs"][move.role] for move in results.game.script.moves}
-    setting = Setting(results.game, lineup(None, about["learner"], **specs), results.options, 1)
-    if learners_digest(setting.learners, {}) != about["code"]:
-        raise InputError(f"{results.learner} has been edited since these results were saved")
-    return setting
+        raise InputError(
+            f"{cause}, so saved results cannot make it again. Use "
+            f"lewis_harness.replay(game, learner, seed={options.seed}, run=…) with the same options"
+        )
+    players = lineup(None, about["learner"], **about["specs"])
+    return Setting(make_game(**about["game_keywords"]), players, options, 1)
 
 
-def _play(setting: Setting, run: int, checkpoints: Ints | None) -> Any:
-    with (
-        interruptible_threads(1) as (pool, halt),
-        playing(setting, 1, halt, checkpoints) as (found, advance),
-    ):
-        if setting.engine == "env":
+def _play(setting: Setting, run: int, checkpoints: Ints | None) -> Outcomes:
+    def play(halt: Ints) -> Outcomes:
+        with playing(setting, 1, halt, checkpoints) as (found, advance):
             advance(run, 1)
-            return found
-        work = pool.submit(advance, run, 1)
-        try:
-            work.result()
-        finally:
-            halt[0] = 1
-            work.exception()  # the world must outlive the thread that plays in it
         return found
+
+    return continuity.interruptibly(setting, play)

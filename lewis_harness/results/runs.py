@@ -113,7 +113,7 @@ class Results:
         """Play one run again, keeping its policies at about `frames` points."""
         from lewis_harness.results.replays import replay_of
 
-        return replay_of(self, run, frames)
+        return replay_of(self.description, self.options, self.columns, self.setting, run, frames)
 
     def plot(self) -> "Figure":
         """The share of runs with a convention against games played."""

@@ -1,34 +1,40 @@
 """A folder of results: `manifest.json`, and `runs/` with Parquet files."""
 
 import json
-import platform
+import secrets
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from importlib.metadata import PackageNotFoundError, version
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from lewis_env.checks import InputError
-from lewis_harness.jobs.identity import ENGINE_VERSION, learners_digest, setting_id
+from lewis_harness.jobs.identity import ENGINE_VERSION, identity_of, setting_id
 from lewis_harness.jobs.labels import label_games
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.scheduling import Task
 from lewis_harness.jobs.setting import Setting
-from lewis_harness.results import parquet as parts
+from lewis_harness.results import continuity, parquet
 from lewis_harness.results.chunks import Chunk
+from lewis_harness.results.manifest import (
+    FORMAT_VERSION,
+    MANIFEST,
+    Entry,
+    installed_versions,
+    read_manifest,
+)
+from lewis_harness.results.measures import Columns
 from lewis_harness.results.runs import Results
 from lewis_harness.results.study import Problem, Study
 
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 FLUSH_SECONDS = 1.0
 FLUSH_BYTES = 16 << 20
-_LIBRARIES = ("lewis-env", "numpy", "numba", "scipy", "gymnasium", "pettingzoo", "pyarrow")
+CHECKED_RUNS = 10  # of a setting that is added to, at most so many are played again,
+CHECKED_SECONDS = 1.0  # and beyond the first only as many as once took this long
 _NEW_FOLDER = "Nothing was changed. Use another folder"
 
 
@@ -39,20 +45,6 @@ def load(folder: str | Path) -> Study:
         raise InputError(f"{folder} holds no results: it has no {MANIFEST}")
     label_games(store.manifest["settings"])  # format 1 gave some different games one label
     return store.study(store.manifest["settings"])
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        return {}
-    try:
-        manifest = json.loads(path.read_bytes())
-        found, _, _ = manifest["format_version"], manifest["settings"], manifest["options"]
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged, or not a manifest of results") from None
-    if found != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {found}; upgrade lewis-env to read it")
-    return manifest
 
 
 @contextmanager
@@ -79,63 +71,64 @@ def writing(folder: Path) -> Iterator["Store"]:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.resolve()
-        self.manifest = read_manifest(folder)
-        self._stretches: dict[str, list[parts.Stretch]] = defaultdict(list)
-        self._waiting: list[tuple[dict[str, Any], Chunk]] = []
-        self._waiting_bytes, self._flushed = 0, time.monotonic()
-        self._read_part = lru_cache(maxsize=3)(parts.read_part)
+        # Listed first: a writer records a setting in the manifest before any of its runs.
         paths = sorted((folder / "runs").glob("[!.]*.parquet"))
+        self.manifest = read_manifest(folder)
+        self._saved: dict[str, list[parquet.SavedChunk]] = defaultdict(list)
+        self._waiting: list[tuple[Entry, Chunk]] = []
+        self._waiting_bytes, self._flushed = 0, time.monotonic()
+        self._read_part = lru_cache(maxsize=3)(parquet.read_part)
         if not self.manifest and any((folder / "runs").glob("*")):
             raise InputError(f"{folder} holds files in runs/ but no {MANIFEST}. {_NEW_FOLDER}")
-        for path in paths:
-            self._index(path)
+        self._admit(paths)
 
     def plan(
         self, settings: Sequence[Setting], partial_job: bool
-    ) -> tuple[list[dict[str, Any]], list[Task]]:
+    ) -> tuple[list[Entry], list[Task]]:
         """Check the job against what is here. Returns its entries and what remains to play.
 
         A job must hold every setting that has results here, unless it is a `partial_job`.
         """
-        classes: dict[type, str] = {}
-        entries = []
-        for setting in settings:
-            about = json.loads(json.dumps(setting.describe(), default=str))
-            digest = learners_digest(setting.learners, classes)
-            entries.append({"id": setting_id(about), **about, "code": digest})
-        if self._stretches:
+        held = self._held()
+        if held:
             self._check_options(settings[0].options)
-            self._check_settings(entries, partial_job)
-        tasks = [
-            Task(index, start, stop)
-            for index, entry in enumerate(entries)
-            for start, stop in self._gaps(entry["id"], entry["runs"])
-        ]
+        entries = [_new_entry(setting) for setting in settings]
+        _adopt_ids(entries, held)
+        if not partial_job:
+            self._check_nothing_is_left_out(entries, held)
+        tasks = []
+        for index, (setting, entry) in enumerate(zip(settings, entries, strict=True)):
+            gaps = self._gaps(entry["id"], entry["runs"])
+            if stored := held.get(entry["id"]):
+                self._check_learners(setting, entry, stored, adding=bool(gaps))
+                entry.update(stamp=stored["stamp"], code=stored["code"])
+            tasks += [Task(index, start, stop) for start, stop in gaps]
         return entries, tasks
 
-    def begin(self, entries: list[dict[str, Any]], options: Options) -> None:
+    def begin(self, entries: list[Entry], options: Options) -> None:
         """Record the job in the manifest, before any of its runs."""
-        kept = {e["id"]: e for e in self.manifest.get("settings", ()) if e["id"] in self._stretches}
+        held = self._held()
         merged = {
-            e["id"]: e | {"runs": max(e["runs"], kept.get(e["id"], e)["runs"])} for e in entries
+            e["id"]: e | {"runs": max(e["runs"], held.get(e["id"], e)["runs"])} for e in entries
         }
-        history, versions = self.manifest.get("versions", []), _versions()
+        history = self.manifest.get("versions", []) if held else []
         self.manifest = {
             "format_version": FORMAT_VERSION,
             "engine_version": ENGINE_VERSION,
+            "folder": str(self.folder),  # to find the learners' files if both move
             "seed": options.seed,
             "options": options.as_data(),
-            "versions": history if versions in history else [*history, versions],
-            "settings": [*merged.values(), *(e for key, e in kept.items() if key not in merged)],
+            "versions": history if self._versions in history else [*history, self._versions],
+            "settings": [*merged.values(), *(e for key, e in held.items() if key not in merged)],
         }
         (self.folder / "runs").mkdir(exist_ok=True)
         self._write_manifest()
 
-    def add(self, entry: dict[str, Any], chunk: Chunk) -> None:
+    def add(self, entry: Entry, chunk: Chunk) -> None:
         self._waiting.append((entry, chunk))
         self._waiting_bytes += sum(values.nbytes for values in chunk.columns.values())
 
-    def add_problem(self, entry: dict[str, Any], problem: Problem) -> None:
+    def add_problem(self, entry: Entry, problem: Problem) -> None:
         for listed in (entry, *self.manifest["settings"]):
             if listed["id"] == entry["id"]:
                 listed["problem"] = problem._asdict()
@@ -151,10 +144,11 @@ class Store:
         # Emptied first: an interrupted write may lose these runs, but never stores them twice.
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
         if waiting:
-            self._index(parts.write_part(self.folder / "runs", waiting))
+            path = parquet.write_part(self.folder / "runs", waiting, self.manifest["options"])
+            self._index(parquet.inspect_part(path))
             self._flushed = time.monotonic()
 
-    def study(self, entries: list[dict[str, Any]], settings: Sequence[Setting] = ()) -> Study:
+    def study(self, entries: list[Entry], settings: Sequence[Setting] = ()) -> Study:
         """Of an unfinished setting only the unbroken first runs count: later ones are biased."""
         options = Options(**self.manifest["options"])
         shown, notes = [], []
@@ -167,72 +161,145 @@ class Store:
 
         def read(position: int) -> Results:
             entry, runs, setting = shown[position]
+            entry = entry | {"engine_version": self.manifest["engine_version"]}
             return Results(entry, options, list(self._chunks(entry["id"], runs)), setting)
 
         problems = [Problem(**entry["problem"]) for entry in entries if "problem" in entry]
         unfinished = f"Unfinished: {len(notes)} of {len(entries)} settings lack some of their runs."
         return Study([each[0] for each in shown], read, problems, [unfinished] if notes else [])
 
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return installed_versions()
+
+    def _held(self) -> dict[str, Entry]:
+        """The settings that have runs here, by id."""
+        return {e["id"]: e for e in self.manifest.get("settings", ()) if e["id"] in self._saved}
+
     def _chunks(self, key: str, runs: int) -> Iterator[Chunk]:
         done = 0
-        for stretch in sorted(self._stretches[key]):
-            start, stop = max(stretch.start, done), min(stretch.stop, runs)
+        for saved in sorted(self._saved[key]):
+            start, stop = max(saved.start, done), min(saved.stop, runs)
             if start < stop:
-                row, count = stretch.row + start - stretch.start, stop - start
-                columns = parts.columns_of(self._read_part(stretch.path), row, count)
-                seconds = stretch.seconds * count / (stretch.stop - stretch.start)
-                yield Chunk(start, stop, columns, seconds)
+                row, count = saved.row + start - saved.start, stop - start
+                columns = parquet.columns_of(self._read_part(saved.path), row, count)
+                yield Chunk(
+                    start, stop, columns, saved.seconds * count / (saved.stop - saved.start)
+                )
                 done = stop
 
     def _gaps(self, key: str, runs: int) -> list[tuple[int, int]]:
         gaps, done = [], 0
-        spans = sorted((each.start, each.stop) for each in self._stretches.get(key, ()))
+        spans = sorted((each.start, each.stop) for each in self._saved.get(key, ()))
         for start, stop in [*spans, (runs, runs)]:
             if done < min(start, runs):
                 gaps.append((done, min(start, runs)))
             done = max(done, stop)
         return gaps
 
-    def _index(self, path: Path) -> None:
-        for key, stretch in parts.read_index(path):
-            self._stretches[key].append(stretch)
+    def _index(self, part: parquet.Part) -> None:
+        for key, saved in part.chunks:
+            self._saved[key].append(saved)
+
+    def _admit(self, paths: list[Path]) -> None:
+        stamps = {entry["id"]: entry.get("stamp") for entry in self.manifest.get("settings", ())}
+        faults = []
+        for path in paths:
+            try:
+                part = parquet.inspect_part(path)
+            except parquet.DamagedPart as fault:
+                faults.append(f"{path} {fault}.")
+                continue
+            if self._belongs(part, stamps):
+                self._index(part)
+            else:
+                other = _other_option(part.options or {}, self.manifest["options"])
+                faults.append(f"{path} is from another job{f', with {other}' if other else ''}.")
+        if faults:
+            advice = "Move these away, and the job's command plays the missing runs again"
+            raise InputError("\n".join([*faults, advice]))
+
+    def _belongs(self, part: parquet.Part, stamps: dict[str, str | None]) -> bool:
+        if self.manifest["format_version"] == 1:
+            return part.stamps is None
+        same_options = not _other_option(part.options or {}, self.manifest["options"])
+        return same_options and part.stamps is not None and part.stamps.items() <= stamps.items()
 
     def _check_options(self, options: Options) -> None:
-        stored = Options(**self.manifest["options"]).as_data()
-        stored["engine_version"] = self.manifest["engine_version"]
-        for key, value in {**options.as_data(), "engine_version": ENGINE_VERSION}.items():
-            if stored[key] != value:
+        try:
+            continuity.check_engine(self.manifest["engine_version"])
+        except continuity.Changed as change:
+            raise InputError(f"{self.folder} holds results, but {change}. {_NEW_FOLDER}") from None
+        stored = Options(**self.manifest["options"]).as_data()  # with options that came later
+        if other := _other_option(stored, options.as_data()):
+            raise InputError(f"{self.folder} holds results with {other}. {_NEW_FOLDER}")
+
+    def _check_nothing_is_left_out(self, entries: list[Entry], held: dict[str, Entry]) -> None:
+        wanted = {entry["id"] for entry in entries}
+        for key, stored in held.items():
+            if key not in wanted and "problem" not in stored:
                 raise InputError(
-                    f"{self.folder} holds results with {key} = {stored[key]}, not {value}. "
-                    f"{_NEW_FOLDER}"
+                    f"{self._holds(stored)}, which this job lacks; a job may only add settings "
+                    f"and runs. {_NEW_FOLDER}"
                 )
 
-    def _check_settings(self, entries: list[dict[str, Any]], partial_job: bool) -> None:
-        wanted = {entry["id"]: entry for entry in entries}
-        for stored in self.manifest["settings"]:
-            if stored["id"] not in self._stretches:
-                continue
-            held = f"{self.folder} holds results of {stored['learner']} on {stored['game']}"
-            if stored["id"] not in wanted and not (partial_job or "problem" in stored):
-                raise InputError(
-                    f"{held}, which this job lacks; a job may only add settings and runs. "
-                    f"{_NEW_FOLDER}"
-                )
-            if wanted.get(stored["id"], stored)["code"] != stored["code"]:
-                raise InputError(
-                    f"{held}, and that learner has been edited since (or runs on another version "
-                    f"of Python or lewis-env). {_NEW_FOLDER}"
-                )
+    def _check_learners(self, setting: Setting, entry: Entry, stored: Entry, adding: bool) -> None:
+        # What the engine's version vouches for, and what is only read and slow, is not played.
+        has_own_code = bool(entry["code"]["bytecode"])
+        same_libraries = self.manifest["versions"] == [self._versions]
+        vouched = not has_own_code and (not adding or (same_libraries and setting.engine != "env"))
+        same_values = entry["code"] == stored["code"]
+        if vouched and same_values:
+            return
+        runs = self._runs_to_check(stored["id"], CHECKED_RUNS if adding else 1)
+        if not adding and same_values and runs[0][2] > CHECKED_SECONDS:
+            return
+        try:
+            continuity.check_runs(setting, stored["code"], {run: row for run, row, _ in runs})
+        except continuity.Changed as change:
+            raise InputError(f"{self._holds(stored)}, and {change}. {_NEW_FOLDER}") from None
+
+    def _runs_to_check(self, key: str, most: int) -> list[tuple[int, Columns, float]]:
+        """The first saved runs, with their measures and the seconds that they took."""
+        first = min(self._saved[key]).start
+        runs = []
+        for chunk in self._chunks(key, first + most):
+            played = chunk.columns["played"]
+            for row, seconds in enumerate(chunk.seconds * played / max(1, played.sum())):
+                columns = {name: values[row : row + 1] for name, values in chunk.columns.items()}
+                runs.append((chunk.start + row, columns, seconds))
+        within = np.cumsum([seconds for _, _, seconds in runs]) <= CHECKED_SECONDS
+        return runs[: max(1, within.sum())]
+
+    def _holds(self, entry: Entry) -> str:
+        return f"{self.folder} holds results of {entry['learner']} on {entry['game']}"
 
     def _write_manifest(self) -> None:
-        parts.write_text(self.folder / MANIFEST, json.dumps(self.manifest))
+        parquet.write_text(self.folder / MANIFEST, json.dumps(self.manifest))
 
 
-def _versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for name in (*_LIBRARIES, "stable-baselines3", "torch"):
-        try:
-            found[name] = version(name)
-        except PackageNotFoundError:
-            continue
-    return found
+def _new_entry(setting: Setting) -> Entry:
+    """Its stamp goes into each part, and ties that to this setting in this folder."""
+    about = json.loads(json.dumps(setting.describe(), default=str))
+    stamp = secrets.token_hex(8)
+    return {"id": setting_id(about), **about, "code": identity_of(setting), "stamp": stamp}
+
+
+def _adopt_ids(entries: list[Entry], held: dict[str, Entry]) -> None:
+    """A learner that is named by its file's path gets another name when its project moves."""
+
+    def recipe(entry: Entry) -> str:
+        return json.dumps([entry["specs"], entry["game_keywords"]], sort_keys=True)
+
+    wanted = {entry["id"] for entry in entries}
+    unclaimed = {recipe(e): key for key, e in held.items() if key not in wanted and e["specs"]}
+    for entry in entries:
+        if unclaimed and entry["id"] not in held:
+            entry["id"] = unclaimed.pop(recipe(entry), entry["id"])
+
+
+def _other_option(found: dict[str, object], expected: dict[str, object]) -> str | None:
+    for key, value in found.items():
+        if value != expected.get(key, value):
+            return f"{key} = {value}, not {expected[key]}"
+    return None

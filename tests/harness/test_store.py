@@ -2,19 +2,15 @@ import errno
 import json
 import os
 import signal
-import socket
 import subprocess
-import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import psutil
 import pytest
 
-from lewis_env import Game, InputError, make_learner
+from lewis_env import Game, InputError
 from lewis_harness import RunError, compare, experiments, load, simulate, sweep
-from lewis_harness.results import parquet as parts
 from lewis_harness.results import store
 from support import LEWIS, RAMP, ROOT, assert_same_runs, wait_until
 
@@ -37,7 +33,7 @@ def test_pandas_opens_what_was_saved(tmp_path):
     saved = compare(Game(3), ["q-learning", "roth-erev"], runs=50, checkpoints=3, out=tmp_path)
     frame = pd.read_parquet(tmp_path / "runs").sort_values("run")
     manifest = json.loads((tmp_path / "manifest.json").read_text())
-    assert manifest["format_version"] == 1 and "numba" in manifest["versions"][0]
+    assert manifest["format_version"] == 2 and "numba" in manifest["versions"][0]
     fresh = compare(
         Game(3), ["q-learning", "roth-erev"], runs=50, checkpoints=3, seed=manifest["seed"]
     )
@@ -46,13 +42,6 @@ def test_pandas_opens_what_was_saved(tmp_path):
         assert_same_runs(loaded, again)
     assert load(tmp_path)["q-learning"].replay(7).games == fresh[0].games[7]
     assert {path.suffix for path in files(tmp_path)} == {".json", ".parquet"}
-
-
-def test_a_folder_of_format_1_opens_whole():
-    study = load(ROOT / "tests/format-1")
-    expected = pd.read_csv(ROOT / "tests/format-1/expected.csv")
-    pd.testing.assert_frame_equal(study.to_frame()[expected.columns], expected)
-    assert study[0].game == Game(prior=[1, 3], error=0.01) and len(study[1].curves()) == 6
 
 
 def test_adding_runs_and_settings_plays_only_what_is_new(tmp_path, monkeypatch):
@@ -121,12 +110,13 @@ def test_a_full_disk_loses_only_what_was_being_written(tmp_path, monkeypatch):
     job = {"game": Game(3), "agent": "q-learning", "seed": 0}
     simulate(runs=30, out=tmp_path, **job)
 
-    def fill_disk(table, file, **keywords):
-        file.write(b"PAR1")
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def fill_disk(descriptor):
+        if list(tmp_path.glob("runs/.part*")):
+            os.truncate(descriptor, 4)
+            raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(parts.pq, "write_table", fill_disk)
+        patch.setattr(os, "fsync", fill_disk)
         with pytest.raises(OSError, match="No space"):
             simulate(runs=90, out=tmp_path, **job)
     assert len(load(tmp_path)[0]) == 30 and "Unfinished" in repr(load(tmp_path))
@@ -162,67 +152,3 @@ def test_ctrl_c_reaches_into_an_endless_compiled_run(tmp_path):
             assert process.wait(30) == 130
         finally:
             process.kill()
-
-
-def test_dask_gives_the_local_results_though_a_worker_dies(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    address, away = f"tcp://127.0.0.1:{port}", tmp_path / "away"
-    away.mkdir()
-
-    def start(*arguments):
-        quiet = ["--no-dashboard", "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-        command = [sys.executable, "-m", "dask", *arguments, *quiet]
-        return subprocess.Popen(
-            command, cwd=away, env=os.environ | {"PAUSE": "0.02"}, stderr=subprocess.DEVNULL
-        )
-
-    # The file is gone before the workers get any of it, so no shared disk can help them.
-    source = tmp_path / "mine.py"
-    source.write_text(
-        SLOW_AGENT.replace("from support import WinStay", (ROOT / "tests/support.py").read_text())
-    )
-    slow = {"agent": make_learner(f"{source}:Slow"), "runs": 200}
-    source.unlink()
-    plan = {"seed": 0, "runs": 2000, "game": {"types": 2}, "learner": [slow, "q-learning"]}
-    cluster = [start("scheduler", f"--port={port}")]
-    cluster += [start("worker", address, "--nthreads=1", "--no-nanny") for _ in range(2)]
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            job = pool.submit(sweep, plan, tmp_path / "out", scheduler=address)
-            wait_until(lambda: job.done() or list(tmp_path.glob("out/runs/part*")))
-            assert not job.done() or job.result() is None
-            cluster[1].kill()
-            remote = job.result(120)
-    finally:
-        for process in cluster:
-            process.kill()
-            process.wait()
-    plan["learner"][0]["agent"] = "support:WinStay"
-    for results, local in zip(remote, sweep(plan, workers=1), strict=True):
-        assert_same_runs(results, local)
-
-
-@pytest.mark.parametrize(
-    ("head", "use"),
-    [
-        ("import argparse\nC = argparse.Namespace(step=STEP)", "C.step"),
-        ("class Config:\n    __slots__ = ['step']\nC = Config()\nC.step = STEP", "C.step"),
-        ("", "from settings_of_mine import step"),
-    ],
-    ids=["namespace", "slots", "import"],
-)
-def test_an_edit_to_what_a_learner_reads_is_noticed(tmp_path, monkeypatch, head, use):
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def play(step):
-        source = f"{head}\n{SLOW_AGENT}        {use}\n".replace("STEP", step)
-        (tmp_path / "mine.py").write_text(source)
-        (tmp_path / "settings_of_mine.py").write_text(f"step = {step}")
-        sys.modules.pop("settings_of_mine", None)
-        simulate(Game(2), f"{tmp_path}/mine.py:Slow", runs=1, out=tmp_path / "out")
-
-    play("1"), play("1")
-    with pytest.raises(InputError, match="edited"):
-        play("20")

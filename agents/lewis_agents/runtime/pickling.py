@@ -4,6 +4,8 @@ import io
 import pickle
 import random
 import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
 from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
@@ -16,10 +18,18 @@ from lewis_env.user_files import UserModule
 Value = TypeVar("Value")
 
 
-def dumps(value: object) -> bytes:
-    """For another process. Loading it in this one would cut a script's classes off its globals."""
+def dumps(value: object, by_value: Iterable[str] = ()) -> bytes:
+    """For another process, which need not be able to import the packages named in `by_value`.
+
+    Loading it in this process would cut a script's classes off its globals.
+    """
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    added = (set(by_value) & sys.modules.keys()) - cloudpickle.list_registry_pickle_by_value()
+    with ExitStack() as undo:
+        for name in added:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        _Pickler(file).dump(value)
     return file.getvalue()
 
 
