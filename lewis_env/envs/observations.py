@@ -1,8 +1,6 @@
 """The form in which agents get what they observe."""
 
 from collections.abc import Callable
-from functools import partial
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ class Encoding:
     def __init__(self, symbols: int, one_hot: bool) -> None:
         self.symbols, self.one_hot = symbols, flag("one_hot", one_hot)
         scalars = list(np.arange(symbols, dtype=np.int64))
-        self.one: Callable[[int], Any] = self._vector if one_hot else partial(getitem, scalars)
+        self.one: Callable[[int], Any] = self._vector if one_hot else scalars.__getitem__
 
     def space(self) -> spaces.Space[Any]:
         if self.one_hot:

@@ -96,7 +96,8 @@ class _Erring(NatureStep):
     def __init__(self, step: Error, sizes: Sequence[int]) -> None:
         self._variable, self._source, rate, self._number = step
         self.reads = [step.source]
-        self._link = chance.link(rate, sizes[step.source])
+        self._symbols = sizes[step.source]
+        self._link = chance.link(rate, self._symbols)
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
         numbers, arrived = uniforms(self._number), values[self._source].copy()
@@ -108,11 +109,8 @@ class _Erring(NatureStep):
         return chance.error_shift(self._link, uniforms(self._number))
 
     def settle(self, values: Values) -> None:
-        place = self._variable
-        if values[place]:
-            values[place] = chance.shifted(values[self._source], values[place], self._link.symbols)
-        else:
-            values[place] = values[self._source]
+        shift, symbol = values[self._variable], values[self._source]
+        values[self._variable] = chance.shifted(symbol, shift, self._symbols) if shift else symbol
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,8 +110,9 @@ class Referee:
             yield observe(values)
 
     def _up_to_a_move(self, batch: Values, count: int) -> Values:
-        while step := self._plan.nature.get(len(batch)):
-            batch.append(step.many(batch, lambda _: self.rng.random(count)))
+        nature = self._plan.nature
+        while len(batch) in nature:
+            batch.append(nature[len(batch)].many(batch, lambda _: self.rng.random(count)))
         return batch
 
     def _draw_ahead(self) -> list[list[Any]]:

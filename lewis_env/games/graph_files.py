@@ -66,15 +66,21 @@ def _edge_list(lines: list[str]) -> Rows:
 
 
 def _table(lines: list[str], delimiter: str) -> Rows:
-    rows = {}
+    rows: Rows = {}
+    columns = [0, 1]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     for number, row in enumerate(reader, start=1):
         fields = [field.strip() for field in row]
         if not any(fields) or fields[0].startswith("#"):
             continue
-        if len(fields) < 2 or not all(fields[:2]):
+        titles = [field.lower() for field in fields]
+        for header in HEADERS:
+            if not rows and set(header) <= set(titles):
+                columns = [titles.index(title) for title in header]
+        edge = [fields[column] for column in columns if column < len(fields)]
+        if len(edge) < 2 or not all(edge) or reader.line_num > number:
             raise _bad_line(number, lines[number - 1], f"two nodes with {delimiter!r} between")
-        rows[number] = fields
+        rows[number] = edge
     return rows
 
 

@@ -126,7 +126,7 @@ def test_files_that_networkx_writes(tmp_path, nodes, kind, name, write):
     ("name", "text"),
     [
         ("g.csv", '\ufeffSource,Target,Weight\r\n"a",b,1\r\n,,\r\nb, c,2\r\n'),
-        ("g.tsv", "from\tto\na\tb\nb\tc"),
+        ("g.tsv", "id\tto\tfrom\n1\ta\tb\n2\tb\tc"),
         ("g.edges", "# friends\n\na\tb 1e-3\nb  c # new\nb a\n"),
     ],
 )
@@ -146,6 +146,7 @@ def test_files_that_people_write(tmp_path, name, text):
         ("g.txt", "0 1 2 3\n", "line 1"),
         ("g.csv", "who,whom\na,b\n", "header"),
         ("g.csv", "source;target\na;b\n", "line 1"),
+        ("g.csv", 'source,target\n"a\nb",c\n', "line 2"),
         ("g.graphml", "<graphml", "cannot be read"),
     ],
 )
