@@ -55,7 +55,8 @@ class Partner:
 
     def __init__(self, partner: Any, game: Scripted, place: int) -> None:
         move = game.script.moves[place]
-        self.name, self._variable, self._revealed = move.name, move.variable, game.script.revealed
+        self.name = game.script.agent_name(place, 0)
+        self._variable, self._revealed = move.variable, game.script.revealed
         self._shape = move.observations, move.actions
         self._learner: Any = None
         self._seed: int | None = None

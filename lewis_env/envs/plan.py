@@ -86,7 +86,7 @@ class _Deriving(NatureStep):
         _checked_table(f"the values of variable {step.variable}", step.values, self.reads, sizes)
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
-        return self._table.take(values[self._source])
+        return self._table[values[self._source]]
 
     def settle(self, values: Values) -> None:
         values[self._variable] = self._table.item(values[self._source])
@@ -178,7 +178,7 @@ def _digits(variables: Sequence[Variable], sizes: Sequence[int]) -> Reader:
     return lambda values: higher(values) * base + values[last]
 
 
-def _payroll(script: Script) -> Callable[[Values, list[str]], dict[str, float]]:
+def _payroll(script: Script) -> Callable[[Values, list[str]], dict[str, Any]]:
     """Each player's payoff in one game. The common cases are spared a loop."""
     payoffs = [_payoff(move.payoff, script.sizes, many=False) for move in script.moves]
     first, last = payoffs[0], payoffs[-1]

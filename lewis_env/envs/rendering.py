@@ -39,7 +39,8 @@ def _origin(script: Script, variable: Variable) -> Variable:
 
 
 def _line(script: Script, progress: Progress) -> str:
-    values, parts = progress.values, []
+    values = progress.values
+    parts: list[str] = []
     turns = iter(record_of(script, progress).steps)
     for step in script.steps[: len(values) + 1]:
         if isinstance(step, Draw):

@@ -26,7 +26,7 @@ class Role(PlainSpec):
     one_hot: bool
     referee: Referee
     np_random: np.random.Generator
-    np_random_seed: int | None
+    _np_random_seed: int | None
 
     def __init__(
         self, game: GameOption, partner: Any, rounds: int, one_hot: bool, keywords: dict[str, Any]
@@ -51,7 +51,7 @@ class Role(PlainSpec):
 
     def _follow_generator(self, seed: int | None, with_partner: bool = True) -> None:
         """Call it after Gymnasium's own `reset`, which may have replaced `np_random`."""
-        assigned = self.np_random_seed == -1  # Gymnasium's mark for a generator of the caller's
+        assigned = self._np_random_seed == -1  # Gymnasium's mark for a generator of the caller's
         self._seeded = self._seeded or seed is not None or assigned
         replaced = self._source is not self.np_random
         if replaced:

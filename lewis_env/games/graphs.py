@@ -93,10 +93,12 @@ def _node(given: Any) -> Hashable:
         given = given.tolist()
     if isinstance(given, list | tuple):
         return tuple(map(_node, given))
-    is_float = isinstance(given, float)
-    if given is None or not isinstance(given, Hashable) or (is_float and not math.isfinite(given)):
+    if isinstance(given, float) and given.is_integer():
+        return int(given)
+    endless = isinstance(given, float) and not math.isfinite(given)
+    if given is None or endless or not isinstance(given, Hashable):
         raise refusal("graph: a node", "a name, a finite number or a tuple of them", given)
-    return int(given) if is_float and given.is_integer() else given
+    return given
 
 
 def _direction(asked: bool | None, has_direction: bool) -> bool:
@@ -115,9 +117,9 @@ def _pairs(edges: Any) -> tuple[list[tuple[Hashable, Hashable]], bool | None]:
         from networkx.classes import reportviews as views
 
         if isinstance(edges, views.OutEdgeView | views.OutEdgeDataView):  # all others derive
-            both_ways = views.EdgeView, views.EdgeDataView
-            both_ways += views.MultiEdgeView, views.MultiEdgeDataView
-            has_direction = not isinstance(edges, both_ways)
+            simple = isinstance(edges, views.EdgeView | views.EdgeDataView)
+            multiple = isinstance(edges, views.MultiEdgeView | views.MultiEdgeDataView)
+            has_direction = not (simple or multiple)
             edges = [edge[:2] for edge in edges]
         elif isinstance(edges, Mapping) or not isinstance(edges, Iterable):
             raise refusal("graph", _ALLOWED, edges)

@@ -21,8 +21,10 @@ def possible_payoffs(script: Script, move: Move | int) -> Floats:
     axes = sorted({TYPE}.union(*(factor.variables for term in payoff for factor in term)))
     shape = [script.sizes[variable] for variable in axes]
     if len(axes) <= 2 or math.prod(shape) <= MAX_CELLS:
-        terms = (math.prod(_spread(script, factor, axes) for factor in term) for term in payoff)
-        return sum(terms, np.zeros(shape))
+        table = np.zeros(shape)
+        for term in payoff:
+            table += math.prod(_spread(script, factor, axes) for factor in term)
+        return table
     total = np.zeros((script.sizes[TYPE], 2))
     for term in payoff:
         product = np.ones_like(total)

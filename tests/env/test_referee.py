@@ -145,6 +145,19 @@ def test_payoffs_that_depend_on_the_signal_reach_every_two_player_form():
         )
 
 
+def test_an_error_can_follow_what_was_derived_from_a_move():
+    write = ScriptWriter(PRIOR)
+    half = write.derive(write.move("sender_0", "sender", [], 4), [0, 0, 1, 1])
+    write.move("receiver_0", "receiver", [write.error(half, 1.0)], 3)
+    env = lewis_env.env(Own(write.finish((), [(), ((),)])))
+    for signal in range(4):
+        env.reset()
+        env.step(signal)
+        assert env.last()[0] == 1 - signal // 2
+    env.step(0)
+    assert env.rewards == {"sender_0": 0, "receiver_0": 1}
+
+
 def test_a_script_that_cannot_be_played_is_refused():
     def game(prior=PRIOR, table=COST, second="receiver_0"):
         write = ScriptWriter(prior)
