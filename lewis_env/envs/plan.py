@@ -27,6 +27,8 @@ from lewis_env.games.script import (
 )
 from lewis_env.protocol import ROW_SUM_TOLERANCE
 
+MAX_LISTED_CELLS = 4096
+
 Values = list[Any]
 Reader = Callable[[Values], Any]
 Uniforms = Callable[[int], Floats]  # for a batch, each game's uniform number with that place
@@ -96,8 +98,7 @@ class _Erring(NatureStep):
     def __init__(self, step: Error, sizes: Sequence[int]) -> None:
         self._variable, self._source, rate, self._number = step
         self.reads = [step.source]
-        self._symbols = sizes[step.source]
-        self._link = chance.link(rate, self._symbols)
+        self._link = chance.link(rate, sizes[step.source])
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
         numbers, arrived = uniforms(self._number), values[self._source].copy()
@@ -109,8 +110,8 @@ class _Erring(NatureStep):
         return chance.error_shift(self._link, uniforms(self._number))
 
     def settle(self, values: Values) -> None:
-        shift, symbol = values[self._variable], values[self._source]
-        values[self._variable] = chance.shifted(symbol, shift, self._symbols) if shift else symbol
+        shift, meant = values[self._variable], values[self._source]
+        values[self._variable] = chance.shifted(meant, shift, self._link.symbols)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +119,8 @@ class Turn:
     variable: Variable
     actions: int
     observe: Reader
-    then: tuple[Callable[[Values], None], ...]  # what waited for this move
+    error: Variable  # the first on its action, or 0; so common that the referee settles it itself
+    then: tuple[Callable[[Values], None], ...]  # what else waited for this move
     pay_many: Reader
 
 
@@ -152,12 +154,14 @@ class Plan:
 
     def _turn(self, move: Move) -> Turn:
         sizes = self.script.sizes
-        waiting = [step for v, step in self.nature.items() if self.waits_for[v] == move.variable]
+        waiting = [v for v in self.nature if self.waits_for[v] == move.variable]
+        errs = waiting and isinstance(self.script.steps[waiting[0]], Error)
         return Turn(
             move.variable,
             move.actions,
             _digits(move.sees, sizes),
-            tuple(step.settle for step in waiting),
+            waiting.pop(0) if errs else 0,
+            tuple(self.nature[variable].settle for variable in waiting),
             _payoff(move.payoff, sizes, many=True),
         )
 
@@ -214,7 +218,10 @@ def _factor(factor: Factor, sizes: Sequence[int], many: bool) -> Reader:
     table = _checked_table("a payoff's table", factor.table, factor.variables, sizes)
     if len(factor.variables) == 2 and not many:
         row, column = factor.variables
-        return lambda values: table.item(values[row], values[column])
+        if table.size > MAX_LISTED_CELLS:
+            return lambda values: table.item(values[row], values[column])
+        rows = table.tolist()  # lists are read several times as fast as an array
+        return lambda values: rows[values[row]][values[column]]
     read, cell = table.take if many else table.item, _digits(factor.variables, sizes)
     return lambda values: read(cell(values))
 

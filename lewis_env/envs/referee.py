@@ -8,6 +8,7 @@ import numpy as np
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.plan import Uniforms, Values, plan_for
 from lewis_env.envs.records import Progress
+from lewis_env.games.chance import shifted
 from lewis_env.games.script import TYPE, Script
 
 FIRST_BLOCK, LARGEST_BLOCK = 8, 1024
@@ -68,6 +69,9 @@ class Referee:
         plan, values, players = self._plan, self._values, self.players
         turn = plan.turns[self._move]
         values[turn.variable] = action
+        if error := turn.error:
+            shift = values[error]
+            values[error] = shifted(action, shift, turn.actions) if shift else action
         if turn.then:
             for settle in turn.then:
                 settle(values)
@@ -140,7 +144,7 @@ class Referee:
             else:
                 columns.append(step.luck(columns, uniforms))
         whole = all(column.dtype == np.int64 for column in columns)
-        return np.array(columns, np.int64 if whole else object).T.tolist()
+        return np.stack(columns, axis=1, dtype=np.int64 if whole else object).tolist()
 
     def _meeting(self, members: list[int]) -> list[str]:
         return list(map(list.__getitem__, self.agents, members))

@@ -178,6 +178,14 @@ def test_a_script_that_cannot_be_played_is_refused():
         lewis_env.BatchedGame(dialogue())
 
 
+def test_a_large_matrix_pays_its_cell():
+    payoffs = np.arange(70.0 * 80).reshape(70, 80)
+    env = lewis_env.env(payoffs=payoffs)
+    env.reset(seed=0)
+    env.step(0), env.step(79)
+    assert env.rewards["sender_0"] == payoffs[env.last_game().type, 79]
+
+
 def test_the_last_game_outlasts_the_next_deal():
     env = lewis_env.env(Game(payoffs=[[0, 0], [0.25, 0]], prior=[0, 1]), rounds=2)
     env.reset(seed=0)
