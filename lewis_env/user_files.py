@@ -23,6 +23,7 @@ from lewis_env.checks import InputError
 OWN_PACKAGES = ("lewis_env", "lewis_agents", "lewis_harness")
 BOUND_IMPORT = "_bound "  # begins the name of a global that holds what a function imports
 
+_LIBRARIES = sysconfig.get_path("purelib")  # it imports, so it cannot be asked during an import
 _lock = threading.RLock()
 _loads: list["_Load"] = []  # the last one, whose modules and paths are still to be cleared away
 _importable: dict[Path, set[str]] = {}  # by each folder that a file was run from
@@ -49,7 +50,7 @@ def is_installed(package: str, file: str | None) -> bool:
         return True
     file = file or ""
     in_site = "site-packages" in file or "dist-packages" in file
-    return package != "__main__" and (in_site or file.startswith(sysconfig.get_path("purelib")))
+    return package != "__main__" and (in_site or file.startswith(_LIBRARIES))
 
 
 def is_users(package: str) -> bool:
@@ -157,11 +158,11 @@ def _importing_from(folder: Path) -> Iterator[_Load]:
     hidden = _hide_namesakes(folder, names)
     load = _Load(folder)
     sys.path.insert(0, str(folder))
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), load)  # type: ignore[arg-type]
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), load)
     try:
         yield load
     finally:
-        sys.meta_path.remove(load)  # type: ignore[arg-type]
+        sys.meta_path.remove(load)
         sys.path.remove(str(folder))
         if str(folder) not in sys.path:
             sys.path.append(str(folder))

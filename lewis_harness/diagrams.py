@@ -12,7 +12,7 @@ from lewis_env import evolution
 from lewis_env.checks import Floats, InputError
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
-from lewis_env.games.wiring import Wiring
+from lewis_env.games.script import Scripted
 from lewis_env.measures.dialects import dialects
 from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 
@@ -45,14 +45,14 @@ def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> N
 
 
 def policies(
-    wiring: Wiring, tables: Sequence[Floats], title: str = "", threshold: float | None = None
+    game: Scripted, tables: Sequence[Floats], title: str = "", threshold: float | None = None
 ) -> Picture:
     """Each player's policy `[member, observation, action]`; for a population, its dialects."""
-    if isinstance(wiring, Population):
-        return network(wiring, tables, title, threshold)
-    moves = wiring.script.moves
+    if isinstance(game, Population):
+        return network(game, tables, title, threshold)
+    moves = game.script.moves
     small = max(max(move.observations, move.actions) for move in moves) <= MAX_DIAGRAM_SYMBOLS
-    count = len(moves) + 1 if wiring.is_pair and small else len(moves)
+    count = len(moves) + 1 if game.script.revealed and small else len(moves)
     rows = -(-count // 4)
     figure, panels = canvas(3.5 * min(count, 4), 3.7 * rows, rows, min(count, 4))
     for axes, move, (policy,) in zip(panels, moves, tables, strict=False):

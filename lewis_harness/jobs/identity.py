@@ -41,6 +41,8 @@ from lewis_harness.jobs.setting import Setting
 # Raise it with any change that makes a seed give other runs, so that old and new never mix.
 ENGINE_VERSION = 2
 
+OWN_GAME = "game.script"  # the part that only a game of the user's own has
+
 _CONTAINERS = (list, dict, set, deque)
 _NOT_SYNTAX = ("annotation", "returns", "type_comment", "kind")
 
@@ -97,7 +99,7 @@ class Survey:
             self._add(role, learner, package_of(maker))
         if package_of(type(setting.game)) not in OWN_PACKAGES:  # its keywords may not tell all
             script = dataclasses.astuple(setting.game.script)
-            self._add("game.script", script, "")
+            self._add(OWN_GAME, script, "")
         for part, name, is_none in self._variables:
             # The learner keeps its own state there, or fills it on first use.
             if name in self._rebound or (is_none and name in self._assigned):
@@ -147,11 +149,15 @@ class Survey:
             if id(value) not in self._seen and not _is_given(value, origin):
                 self._seen[id(value)] = value
                 self.modules.add(value.__module__)
-                self._visit_class(value) if isinstance(value, type) else self._visit_function(value)
+                if isinstance(value, type):
+                    self._visit_class(value)
+                else:
+                    self._visit_function(value)
             return value.__name__
         if isinstance(value, set | frozenset):
             return repr(sorted(map(text, value)))
         if isinstance(value, tuple | list | deque | dict | np.ndarray):
+            text(type(value))  # a subclass may have methods
             return repr([*map(text, value.items() if isinstance(value, dict) else value)])
         if isinstance(value, MethodType):
             return text((value.__func__, value.__self__))
@@ -184,7 +190,8 @@ class Survey:
             self._visit_module(imported, origin, used)
 
     def _visit_class(self, kind: type) -> None:
-        origin, members = package_of(kind), {}
+        origin = package_of(kind)
+        members: dict[str, Any] = {}
         for each in reversed(kind.__mro__):
             if not _is_given(each, origin):
                 members |= {k: v for k, v in vars(each).items() if _is_written_by_user(k, v)}

@@ -24,11 +24,11 @@ _LIBRARIES = (
     *("stable-baselines3", "torch"),
 )
 # What each format brought. Options that are not listed came later, and have defaults.
-_KEYS = {
+_KEYS: dict[int, dict[str, Any]] = {
     1: {"engine_version": int, "options": dict, "versions": list, "settings": list},
     2: {"folder": str},
 }
-_ENTRY_KEYS = {
+_ENTRY_KEYS: dict[int, dict[str, Any]] = {
     1: {"id": str, "learner": str, "specs": dict | None, "game": str, "game_keywords": dict}
     | {"parameters": dict, "family": str, "runs": int, "engine": str}
     | {"threshold": int | float | None, "exploration": list}

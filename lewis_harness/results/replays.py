@@ -17,6 +17,7 @@ from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.conduct import Outcomes
 from lewis_harness.engine.playing import by_seat, playing
+from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
 from lewis_harness.jobs.requests import single_setting
@@ -72,7 +73,7 @@ class Replay:
             f"success {self.success[frame]:.3f} after {self.frames[frame]:,} games"
         )
         shown = [policy[frame] for policy in self.policies]
-        return policies(self.setting.wiring, shown, title, self.setting.threshold)
+        return policies(self.setting.game, shown, title, self.setting.threshold)
 
     def animate(self, path: str | Path) -> Path:
         """Write the frames as a GIF."""
@@ -153,7 +154,7 @@ def replay_of(
 
 
 def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
-    own_game = "game.script" in about["code"]["values"]
+    own_game = OWN_GAME in about["code"]["values"]
     if own_game or not about["specs"]:
         cause = (
             "the game is your own" if own_game else f"{about['learner']} was not given as a spec"

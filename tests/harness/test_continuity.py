@@ -146,6 +146,14 @@ def test_another_processors_rounding_is_no_change(tmp_path, monkeypatch):
         play(tmp_path, text, 4)
 
 
+def test_a_neural_learner_replays_from_its_folder_and_goes_on(tmp_path):
+    pytest.importorskip("stable_baselines3")
+    job = JOB | {"agent": "a2c-tuned", "out": tmp_path}
+    first = simulate(runs=1, **job)
+    assert load(tmp_path)[0].replay(0, frames=2).success[-1] == pytest.approx(first.success[0])
+    assert len(simulate(runs=2, **job)) == 2
+
+
 def test_a_moved_project_replays_and_goes_on(tmp_path):
     def run_sweep(project, runs):
         plan = f"seed = 0\nruns = {runs}\nmax_games = 200\nhold = 0\n[game]\ntypes = 2\n"
