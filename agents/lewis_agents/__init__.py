@@ -19,10 +19,11 @@ from lewis_agents.rules.roth_erev import (
     WinStayLoseRandomize,
 )
 from lewis_agents.rules.rows import boltzmann, epsilon_greedy, flush
-from lewis_agents.runtime.compiler import CompileError
+from lewis_agents.runtime.compile_errors import CompileError
 from lewis_agents.runtime.contract import ContractError, check_agent
+from lewis_agents.runtime.equations import ALL, NOTHING, ROW, Move
 from lewis_agents.runtime.pair import Pair
-from lewis_agents.runtime.rule import ALL, NOTHING, ROW, Move, Rule, parameter
+from lewis_agents.runtime.rule import Rule, parameter
 
 __all__ = [
     "ALL",

@@ -34,7 +34,7 @@ class Referee:
         self.agents = self._plan.agents  # [move][member]
         self.players = self._meeting(script.meetings[0].tolist())  # of this game, for each move
         self.last_values: list[int] = []  # the last finished game, by variable
-        self._last_players = self.players
+        self.last_players = self.players
         self._values: list[int] = []
         self._move = 0
         self._several_meetings = len(script.meetings) > 1
@@ -81,7 +81,7 @@ class Referee:
             self.turn, self.actions = players[following], turn.actions
             self.observation = turn.observe(values)
             return None
-        self.last_values, self._last_players = values, players
+        self.last_values, self.last_players = values, players
         return plan.pay(values, players)
 
     def last_success(self) -> float:
@@ -91,7 +91,7 @@ class Referee:
     def progress(self, finished: bool = False) -> Progress:
         """The current game so far, or the last finished one."""
         if finished or self._move == len(self.players):
-            return Progress(self.last_values, self._last_players)
+            return Progress(self.last_values, self.last_players)
         return Progress(self._values[: self._plan.turns[self._move].variable], self.players)
 
     def deal_many(self, count: int) -> Values:

@@ -1,8 +1,7 @@
 """The rules of play: how uniform numbers become types and errors.
 
 Each function of a `u` is plain arithmetic, so the same code takes one number, a NumPy batch,
-or runs inside the compiled engine. A two-player game uses `DRAWS` numbers: the type, then one
-for each link.
+or runs inside the compiled engine.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lewis_env.checks import Floats, Ints
-
-DRAWS = 4
 
 
 class Lottery(NamedTuple):
@@ -27,13 +24,6 @@ class Link(NamedTuple):
     rate: float
     symbols: int
     gain: float
-
-
-class Chance(NamedTuple):
-    types: Lottery
-    type_link: Link
-    signal_link: Link
-    response_link: Link
 
 
 def lottery(shares: Floats) -> Lottery:

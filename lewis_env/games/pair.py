@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, finite_array, real_number, refusal, whole_number
-from lewis_env.games import chance as play
 from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Term, Variable
 
 MAX_SYMBOLS = 4096
@@ -123,15 +122,6 @@ class Game:
         mean = (self.sender_payoffs + self.receiver_payoffs) / 2
         mean.flags.writeable = False
         return mean
-
-    @cached_property
-    def chance(self) -> play.Chance:
-        return play.Chance(
-            play.lottery(self.prior),
-            play.link(self.type_error, self.types),
-            play.link(self.signal_error, self.signals),
-            play.link(self.response_error, self.responses),
-        )
 
     @cached_property
     def script(self) -> Script:

@@ -1,33 +1,34 @@
 """Any agents, played through the PettingZoo AEC API."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from lewis_agents.neural.sb3 import SB3
+from lewis_agents.runtime.equations import ALL
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
-from lewis_agents.runtime.rule import ALL
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import MAX_ROUNDS
-from lewis_env.games.building import AnyGame, as_wiring
-from lewis_env.games.pair import Game
-from lewis_harness.engine.conduct import (
+from lewis_env.games.script import Scripted
+from lewis_harness.engine.interpreter import type_is_a_response
+from lewis_harness.engine.judge import Judge, Player
+from lewis_harness.engine.run_loop import (
     AGENTS,
     LABELS,
     NATURE,
     NO_CRITERION,
     POLICIES,
-    Clocks,
     Outcomes,
     Plan,
-    new_clocks,
+    Recent,
+    play_runs,
 )
-from lewis_harness.engine.judge import Judge, Player
 
 NO_POLICY = """\
 {} has no policy(), by which runs are measured. Add
@@ -46,72 +47,54 @@ class EnvWorld:
     """One game at a time: each agent acts in turn, and then all learn."""
 
     def __init__(
-        self, game: AnyGame, learners: list[Any], plan: Plan, outcomes: Outcomes, greedy: bool
+        self, game: Scripted, learners: list[Any], plan: Plan, outcomes: Outcomes, greedy: bool
     ) -> None:
         self.plan, self.outcomes = plan, outcomes
-        self._wiring, self._learners = as_wiring(game), learners
+        payoffs: Any = [0.0] * plan.window  # Python reads lists faster than arrays
+        self.recent = Recent(payoffs, payoffs + payoffs[:1])
+        self._script, self._learners = game.script, learners
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS)]
-        self._judge = Judge(self._wiring, plan.bar, greedy) if plan.criterion == POLICIES else None
+        self._judge = Judge(game.script, plan.bar if plan.criterion == POLICIES else None, greedy)
+        self._type_is_a_response = type_is_a_response(game.script)
         self._closing = ExitStack()
-        self.clocks = Clocks(*(each.tolist() for each in new_clocks(1, plan)))
-        self._above, self._paid = False, 0.0
+        self._above = False
         self.players: dict[str, Player] = {}
 
-    def begin(self, lane: int, run: int) -> None:
+    def begin(self, run: int) -> None:
         self.close()
-        plan, wiring, judge = self.plan, self._wiring, self._judge
+        plan, script = self.plan, self._script
         nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
         seed_globals(int(nature.integers(2**32)))
         for env in self._envs:
             env.reset(seed=int(nature.integers(2**63)))
-        for index, seat in enumerate(wiring.seats):
-            labels = np.arange(seat.actions)
-            if seat.role == "receiver" and plan.relabel:
-                labels = relabel.permutation(seat.actions)
-            if judge:
-                judge.watcher.labels[index, : seat.actions] = labels
-                judge.watcher.inverse[index, : seat.actions] = np.argsort(labels)
-            for member in range(wiring.members):
-                number, name = index * wiring.members + member, wiring.agent_name(index, member)
+        for index, move in enumerate(script.moves):
+            labels = np.arange(move.actions)
+            if move.response is not None and plan.relabel:
+                labels = relabel.permutation(move.actions)
+            for member in range(script.members):
+                number, name = index * script.members + member, script.agent_name(index, member)
                 agent = self._make_agent(index, stream(plan.seed, run, AGENTS + number))
-                player = Player(agent, name, index, number, seat.observations, labels.tolist())
+                player = Player(agent, name, index, number, move.observations, labels.tolist())
                 self.players[name] = player
                 self._admit(player)
-        self._above = bool(judge and judge.passed(True))
+        self._judge.begin(list(self.players.values()))
+        self._above = self._judge.passed()
 
-    def play(self, lanes: list[int]) -> None:
-        env, players, moves = self._envs[0], self.players, []
-        for _ in self._learners:
-            player = players[env.agent_selection]
-            observation = int(env.observe(player.name))
-            action = player.agent.act(observation)
-            if action.__class__ is not int or not 0 <= action < len(player.labels):
-                name = f"the action of {type(player.agent).__name__}, as {player.name},"
-                action = symbol(name, action, len(player.labels))
-            env.step(player.labels[action])
-            moves.append((player, observation, action))
-        rewards, judge, changed = env.rewards, self._judge, False
-        for player, observation, action in moves:
-            agent = player.agent
-            agent.learn(observation, action, rewards[player.name])
-            if player.reveals:
-                self._reveal(player)
-            change = agent.changed if player.reports else ALL
-            if change and judge:
-                judge.read(player, change, observation)
-                changed = True
-        if changed and judge:
-            self._above = judge.passed(False)
-        self._paid = (rewards[moves[0][0].name] + rewards[player.name]) / 2
+    def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
+        above, counts_successes = 0, self.plan.criterion != POLICIES
+        for played in range(count):
+            env = self._play_one(game + played)
+            players, rewards = env.referee.last_players, env.rewards
+            self.recent.payoffs[slot + played] = (rewards[players[0]] + rewards[players[-1]]) / 2
+            if counts_successes:
+                self.recent.successes[slot + played] = env.referee.last_success()
+            if self._above:
+                above += 1
+                if until_above:
+                    break
+        return played + 1, above
 
-    def payoff(self, lane: int) -> float:
-        return self._paid
-
-    def passed(self, lane: int) -> bool:
-        return self._above
-
-    def photograph(self, lane: int, policies: Floats) -> None:
-        start = 0
+    def snapshot(self, policies: Floats, start: int) -> None:
         for player in self.players.values():
             size = math.prod(player.shape)
             place = policies[start : start + size].reshape(player.shape)
@@ -122,47 +105,73 @@ class EnvWorld:
     def close(self) -> None:
         self._closing.close()
 
-    def _make_agent(self, seat: int, rng: np.random.Generator, **extras: Any) -> Any:
-        shape = self._wiring.seats[seat].observations, self._wiring.seats[seat].actions
-        agent = self._learners[seat](*map(spaces.Discrete, shape), rng, **extras)
+    def _play_one(self, game: int) -> SignalingEnv:
+        """Returns the environment in which that game was played."""
+        env, players, judge, moves = self._envs[0], self.players, self._judge, []
+        crowded = self._script.members > 1
+        for _ in self._learners:
+            player = players[env.agent_selection]
+            if crowded and not player.reports:  # it may share a model with others who have learned
+                judge.read(player, ALL)
+            observation = int(env.observe(player.name))
+            action = player.agent.act(observation)
+            if action.__class__ is not int or not 0 <= action < len(player.labels):
+                name = f"the action of {type(player.agent).__name__}, as {player.name},"
+                action = symbol(name, action, len(player.labels))
+            env.step(player.labels[action])
+            moves.append((player, observation, action))
+        rewards, offset, changed = env.rewards, self.plan.payoff_offset, False
+        for player, observation, action in moves:
+            player.agent.learn(observation, action, rewards[player.name] + offset)
+            if player.reveals:
+                self._reveal(player)
+        for player, observation, action in moves:
+            if change := player.agent.changed if player.reports else ALL:
+                judge.read(player, change, observation, action)
+                changed = True
+        if changed:
+            self._above = judge.passed()
+        return env
+
+    def _make_agent(self, move: int, rng: np.random.Generator, **extras: int) -> Any:
+        shape = self._script.moves[move].observations, self._script.moves[move].actions
+        agent = self._learners[move](*map(spaces.Discrete, shape), rng, **extras)
         if hasattr(agent, "close"):
             self._closing.callback(agent.close)
         return agent
 
     def _admit(self, player: Player) -> None:
         agent, name = player.agent, type(player.agent).__name__
-        for method in ("act", "learn", *["policy"] * hasattr(agent, "policy")):
+        has_policy = hasattr(agent, "policy")
+        for method in ("act", "learn", "policy") if has_policy else ("act", "learn"):
             if not callable(getattr(agent, method, None)):
                 raise InputError(f"learner made a {name}, which has no {method}() method")
-        if player.reveals and not self._wiring.is_pair:
+        if player.reveals and self._script.revealed is None:
             raise InputError(f"{name} uses reveal(), which only games of two players offer")
-        if hasattr(agent, "policy"):
-            player.checked(agent.policy())
-        elif self.plan.criterion in (POLICIES, NO_CRITERION) or len(self.plan.checkpoints):
+        by_policies = self.plan.criterion in (POLICIES, NO_CRITERION) or self.plan.checkpoint_count
+        if by_policies and not has_policy:
             raise InputError(NO_POLICY.format(name))
-        if self._judge:
-            self._judge.read(player, ALL, 0)
 
     def _reveal(self, player: Player) -> None:
         """In the agent's own labels, so that a response equal to the type is a success."""
-        record: Any = self._envs[0].last_game()
-        true_type, response = record.type, record.responses[0]
-        if player.seat:
+        values = self._envs[0].referee.last_values
+        true_type, signal, response = (values[variable] for variable in self._script.revealed or ())
+        if self._script.moves[player.move].response is not None:
             response = player.labels.index(response)
-            if self._wiring.game.standard_payoffs:
+            if self._type_is_a_response:
                 true_type = player.labels.index(true_type)
-        player.agent.reveal(true_type, record.steps[0].action, response)
+        player.agent.reveal(true_type, signal, response)
 
 
 class BatchWorld(EnvWorld):
-    """Two Stable-Baselines3 models play a batch at a time, and learn after its last game."""
+    """Stable-Baselines3 models play a batch at a time, and learn after its last game."""
 
-    def __init__(self, game: Game, *arguments: Any, size: int) -> None:
+    def __init__(self, game: Scripted, *arguments: Any, size: int) -> None:
         super().__init__(game, *arguments)
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for _ in range(size)]
 
-    def play(self, lanes: list[int]) -> None:
-        envs, position = self._envs, self.clocks.game[0] % len(self._envs)
+    def _play_one(self, game: int) -> SignalingEnv:
+        envs, position = self._envs, game % len(self._envs)
         if position == 0:
             for name, player in self.players.items():
                 observations = np.array([env.observe(name) for env in envs])
@@ -171,20 +180,21 @@ class BatchWorld(EnvWorld):
                     env.step(player.labels[action])
         if position == len(envs) - 1:
             for name, player in self.players.items():
-                player.agent.learn_batch(np.array([env.rewards[name] for env in envs]))
-                if player.agent.changed and self._judge:
-                    self._judge.read(player, ALL, 0)
-            self._above = bool(self._judge and self._judge.passed(False))
-        self._paid = sum(envs[position].rewards.values()) / 2
+                rewards = np.array([env.rewards[name] for env in envs])
+                player.agent.learn_batch(rewards + self.plan.payoff_offset)
+                if player.agent.changed:
+                    self._judge.read(player, ALL)
+            self._above = self._judge.passed()
+        return envs[position]
 
-    def _make_agent(self, seat: int, rng: np.random.Generator, **extras: Any) -> Any:
-        return super()._make_agent(seat, rng, batch_size=len(self._envs))
+    def _make_agent(self, move: int, rng: np.random.Generator, **extras: int) -> Any:
+        return super()._make_agent(move, rng, batch_size=len(self._envs))
 
 
 @contextmanager
 def env_world(
-    game: AnyGame, learners: list[Any], plan: Plan, outcomes: Outcomes, greedy: bool
-) -> Iterator[EnvWorld]:
+    game: Scripted, learners: list[Any], plan: Plan, outcomes: Outcomes, greedy: bool
+) -> Iterator[Callable[[int, int], None]]:
     size = math.gcd(*(each.batch_size if isinstance(each, SB3) else 1 for each in learners))
     for learner in learners:
         if isinstance(learner, SB3):
@@ -192,10 +202,10 @@ def env_world(
     with kept_globals():
         world = (
             BatchWorld(game, learners, plan, outcomes, greedy, size=size)
-            if size > 1 and isinstance(game, Game)
+            if size > 1 and game.script.members == 1
             else EnvWorld(game, learners, plan, outcomes, greedy)
         )
         try:
-            yield world
+            yield partial(play_runs, world)
         finally:
             world.close()

@@ -1,143 +1,160 @@
-"""Follows a pair's success rate exactly, at nearly no cost for each game.
+"""Knows exactly whether a pair is above the threshold, at nearly no cost for each game.
 
-It sums the *loss* against giving every type its best response. Mostly one type, the witness,
-loses so much that no convention is possible; then only that type is watched. Otherwise all are,
-and a changed row is counted again in O(N).
+The *loss* is how far the success rate falls short of giving every type its best response. Mostly
+one or two rows prove that it is too large, and only those are watched. Otherwise it is summed over
+as few types as lose too much together, or over all, and a changed row is counted again in O(N).
 """
-
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents.runtime.marks import out_of_line
-from lewis_agents.runtime.rule import ALL
+from lewis_agents.runtime.compiler import NO_ADDRESS, link
+from lewis_agents.runtime.equations import ALL
+from lewis_agents.runtime.portable import call
+from lewis_agents.runtime.structs import Struct, aligned_zeros
+from lewis_agents.runtime.table import Function, Table
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.pair import Game
+from lewis_env.games.script import Script
+from lewis_harness.engine.run_loop import Labels
+from lewis_harness.engine.stages import best_by_type
 
-EVERY_TYPE = -1
-SURVEY_EVERY = 8  # changes for each type: looks for a witness again, and drops rounding errors
+NO_SIGNAL, SUMMING = -1, -2
+SURVEY_EVERY = 8  # changes for each type: looks for a short proof again, and drops rounding errors
 
 
-class PairWatcher(NamedTuple):
-    sender: Any
-    receiver: Any
+class PairWatcher(Struct):
+    sender: Table
+    receiver: Table
+    labels: Labels
+    types: int
     prior: Floats
-    rarest_first: Ints
-    standard: bool
-    payoffs: Floats
+    rarest_first: Ints  # the rarest type makes the best witness: it is the last to be learned
+    places: Ints  # of each type in that order
+    matches: bool  # whether a success is a response that equals the type
+    successes: Floats  # if not, by type and response
     best: Floats
     allowance: float  # a convention loses less than this
-    labels: Ints
-    inverse: Ints
-    terms: Floats  # the loss by [type, signal], for the watched types
-    loss: Floats
-    witness: Ints
-    patience: Ints
+    crowded_out: float  # what it costs at least if one type takes two signals
+    terms: Floats  # the loss by type and signal, for the types that are summed
+    survey: Function
+    recount_rows: Function
+    above: bool = False
+    witness: int = 0  # the type whose row, with that of `signal`, is the proof
+    signal: int = NO_SIGNAL
+    first: int = 0  # the witness's place; while `SUMMING`, the places up to `end` are summed
+    end: int = 0
+    loss: float = 0.0
+    patience: int = 0
 
     def notice(self, seen: int, sender_change: int, heard: int, receiver_change: int) -> None:
-        witness = self.witness[0]
-        if witness == EVERY_TYPE:
-            self.recount_rows(seen, sender_change, heard, receiver_change)
-            return
-        if max(sender_change, receiver_change) == ALL or (sender_change != 0) & (seen == witness):
-            self.loss[0] = self.recount_type(witness)
-        else:
-            self.loss[0] += self.recount(witness, heard)
-        if self.loss[0] < self.allowance:
-            self.survey()
+        everything = max(sender_change, receiver_change) == ALL
+        touched = (seen == self.witness) & (sender_change != 0)
+        if self.signal == SUMMING and not everything:
+            call(self.recount_rows, self, seen, sender_change, heard, receiver_change)
+        elif everything | touched | (heard == self.signal) & (receiver_change != 0):
+            call(self.survey, self)
 
-    @out_of_line
-    def survey(self) -> None:
-        """Find a witness. The rarest type makes the best: it is the last to be learned."""
-        total = 0.0
-        for candidate in self.rarest_first:
-            loss = self.recount_type(candidate)
-            if loss >= self.allowance:
-                self.witness[0], self.loss[0] = candidate, loss
-                return
-            total += loss
-        self.witness[0], self.loss[0] = EVERY_TYPE, total
-        self.patience[0] = SURVEY_EVERY * len(self.prior)
-
-    @out_of_line
-    def recount_rows(self, seen: int, sender_change: int, heard: int, receiver_change: int) -> None:
-        self.patience[0] -= 1
-        if max(sender_change, receiver_change) == ALL or self.patience[0] == 0:
-            self.survey()
-            return
-        loss = self.loss[0]
-        if sender_change:
-            for signal in range(self.terms.shape[1]):
-                loss -= self.terms[seen, signal]
-            loss += self.recount_type(seen)
-        if receiver_change:
-            for true_type in range(len(self.prior)):
-                loss += self.recount(true_type, heard)
-        self.loss[0] = loss
-
-    @out_of_line
     def recount_type(self, true_type: int) -> float:
-        sender, receiver = self.sender, self.receiver
+        sender, loss = self.sender, 0.0
         sender.freshen(true_type)
-        shares, signals = sender.shares[true_type], self.terms.shape[1]
-        if receiver.epoch[0] > 1:
-            for signal in range(signals):
-                if shares[signal] > 0:
-                    receiver.freshen(signal)
-        loss, terms, goal = 0.0, self.terms[true_type], self.goal(true_type)
-        for signal in range(signals):
-            terms[signal] = term = self.term(true_type, goal, signal)
+        for signal in range(sender.actions):
+            term = 0.0
+            if sender.weights[true_type * sender.width + signal] > 0:
+                self.receiver.freshen(signal)
+                term = self.term(true_type, signal)
+            self.terms[true_type * sender.actions + signal] = term
             loss += term
         return loss
 
-    def recount(self, true_type: int, signal: int) -> float:
-        """Work out one term again, and return by how much it grew."""
-        term = self.term(true_type, self.goal(true_type), signal)
-        growth = term - self.terms[true_type, signal]
-        self.terms[true_type, signal] = term
-        return growth
-
-    def goal(self, true_type: int) -> tuple[float, float, int]:
-        """A type's share, its best payoff, and the action that the standard payoffs reward."""
-        action = self.inverse[true_type] if self.standard else 0
-        return self.prior[true_type], self.best[true_type], action
-
-    def term(self, true_type: int, goal: tuple[float, float, int], signal: int) -> float:
-        share, best, action = goal
-        if self.standard:
-            worth = self.receiver.shares[signal, action]
+    def term(self, true_type: int, signal: int) -> float:
+        sender, receiver = self.sender, self.receiver
+        start, scale = signal * receiver.width, receiver.scales[signal]
+        if self.matches:
+            worth = receiver.weights[start + self.labels.actions[true_type]] * scale
         else:
-            worth = self.expected_payoff(true_type, signal)
-        return share * self.sender.shares[true_type, signal] * (best - worth)
-
-    @out_of_line
-    def expected_payoff(self, true_type: int, signal: int) -> float:
-        shares, worth = self.receiver.shares[signal], 0.0
-        for action in range(len(self.labels)):
-            worth += shares[action] * self.payoffs[true_type, self.labels[action]]
-        return worth
+            worth, row = 0.0, true_type * receiver.actions
+            for action in range(receiver.actions):
+                success = self.successes[row + self.labels.names[action]]
+                worth += receiver.weights[start + action] * scale * success
+        chance = sender.weights[true_type * sender.width + signal] * sender.scales[true_type]
+        return self.prior[true_type] * chance * (self.best[true_type] - worth)
 
 
-def best_payoffs(game: Game) -> Floats:
-    return np.ones(game.types) if game.standard_payoffs else game.common_payoffs.max(axis=1)
+def survey(watcher: PairWatcher) -> int:
+    sender, place = watcher.sender, watcher.first
+    watcher.above = False
+    for _ in range(watcher.types):
+        true_type = watcher.rarest_first[place]
+        sender.freshen(true_type)
+        start, signal, most = true_type * sender.width, 0, 0.0
+        for other in range(sender.actions):
+            if sender.weights[start + other] > most:
+                signal, most = other, sender.weights[start + other]
+        share, chance = watcher.prior[true_type], most * sender.scales[true_type]
+        watcher.witness, watcher.first, watcher.signal = true_type, place, NO_SIGNAL
+        # With one signal for it, a type loses what it sends on the others.
+        if min(share * (1 - chance), watcher.crowded_out) >= watcher.allowance:
+            return 0
+        watcher.receiver.freshen(signal)
+        if watcher.term(true_type, signal) >= watcher.allowance:
+            watcher.signal = signal
+            return 0
+        place = place + 1 if place + 1 < watcher.types else 0
+    watcher.signal, watcher.patience = SUMMING, SURVEY_EVERY * watcher.types
+    watcher.first, watcher.end, watcher.loss = 0, 0, 0.0
+    while watcher.end < watcher.types and watcher.loss < watcher.allowance:
+        loss = watcher.recount_type(watcher.rarest_first[watcher.end])
+        if loss >= watcher.allowance:
+            watcher.first, watcher.loss = watcher.end, 0.0
+        watcher.end += 1
+        watcher.loss += loss
+    watcher.above = watcher.loss < watcher.allowance
+    return 0
 
 
-def pair_watcher(game: Game, sender: Any, receiver: Any, bar: float) -> PairWatcher:
-    best, rarest_first = best_payoffs(game), np.argsort(game.prior, kind="stable")
-    best.flags.writeable = rarest_first.flags.writeable = False  # so that lanes share them
-    return PairWatcher(
+def recount_rows(
+    watcher: PairWatcher, seen: int, sender_change: int, heard: int, receiver_change: int
+) -> int:
+    loss, signals, terms = watcher.loss, watcher.sender.actions, watcher.terms
+    if sender_change and watcher.first <= watcher.places[seen] < watcher.end:
+        for signal in range(signals):
+            loss -= terms[seen * signals + signal]
+        loss += watcher.recount_type(seen)
+    if receiver_change:
+        watcher.receiver.freshen(heard)
+        for place in range(watcher.first, watcher.end):
+            true_type = watcher.rarest_first[place]
+            term = watcher.term(true_type, heard)
+            loss += term - terms[true_type * signals + heard]
+            terms[true_type * signals + heard] = term
+    watcher.loss, watcher.above = loss, loss < watcher.allowance
+    watcher.patience -= 1
+    if watcher.patience == 0 or (watcher.above and watcher.end - watcher.first < watcher.types):
+        call(watcher.survey, watcher)
+    return 0
+
+
+def pair_watcher(
+    script: Script, sender: Table, receiver: Table, labels: Labels, bar: float
+) -> PairWatcher:
+    prior, best, table = script.prior, best_by_type(script), script.success[0].table
+    rarest_first, occurring = np.argsort(prior, kind="stable"), prior[prior > 0]
+    no_spare_signal = table is None and sender.actions <= len(occurring)
+    watcher = PairWatcher(
         sender,
         receiver,
-        game.prior,
+        labels,
+        len(prior),
+        prior,
         rarest_first,
-        game.standard_payoffs,
-        game.common_payoffs,
+        np.argsort(rarest_first),
+        table is None,
+        np.zeros(1) if table is None else table,
         best,
-        allowance=float(game.prior @ best) - bar,
-        labels=np.arange(game.responses),
-        inverse=np.arange(game.responses),
-        terms=np.zeros((game.types, game.signals)),
-        loss=np.zeros(1),
-        witness=np.zeros(1, np.int64),
-        patience=np.zeros(1, np.int64),
+        allowance=float(prior @ best) - bar,
+        crowded_out=float(occurring.min()) if no_spare_signal else 0.0,
+        terms=aligned_zeros(len(prior) * sender.actions),
+        survey=NO_ADDRESS,
+        recount_rows=NO_ADDRESS,
     )
+    link(watcher, survey, recount_rows, name="the engine")
+    return watcher

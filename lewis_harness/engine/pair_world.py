@@ -1,198 +1,165 @@
-"""The compiled two-player game.
-
-A game is one long chain of steps that each wait for the last. So several runs are played side
-by side, a step at a time, and the processor overlaps them.
-"""
-
-from typing import Any, NamedTuple
+"""The fast path for the basic pair. A test holds it to the interpreter, run for run."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.runtime.records import Handle, aligned_zeros, moved
-from lewis_agents.runtime.rule import Rule
+from lewis_agents.runtime.portable import call
 from lewis_agents.runtime.sampling import mix, uniform
-from lewis_agents.runtime.table import new_table
-from lewis_env.checks import Floats, Ints
-from lewis_env.games import chance as play
-from lewis_env.games.chance import Link
-from lewis_env.games.pair import Game
-from lewis_harness.engine.conduct import (
+from lewis_agents.runtime.structs import Struct
+from lewis_agents.runtime.table import Table
+from lewis_env.checks import Floats
+from lewis_env.games.chance import Link, Lottery, draw, link, lottery, transmit
+from lewis_env.games.script import TYPE, Error, Script, Variable
+from lewis_harness.engine.pair_watcher import PairWatcher, pair_watcher
+from lewis_harness.engine.run_loop import (
     AGENTS,
     LABELS,
     NATURE,
     POLICIES,
-    Clocks,
+    Labels,
     Outcomes,
     Plan,
-    deal_labels,
-    new_clocks,
-)
-from lewis_harness.engine.pair_watcher import pair_watcher
-
-MOST_LANES = 16
-CACHE_BYTES = 1 << 22
-# Each of these is the start of a stretch with an entry for every lane. In `keys` and `numbers`:
-TYPE, SENDER, RECEIVER, SENDER_PAYOFF, RECEIVER_PAYOFF = range(0, 5 * MOST_LANES, MOST_LANES)
-# In `symbols`, after TYPE:
-SEEN, SIGNAL, HEARD, ACTION, RESPONSE = range(MOST_LANES, 6 * MOST_LANES, MOST_LANES)
-SENDER_CHANGE, RECEIVER_CHANGE, SORTED, CHANGED, SHIFTS = range(
-    6 * MOST_LANES, 11 * MOST_LANES, MOST_LANES
+    Recent,
+    own_labels,
 )
 
+NUMBERS = 4  # that a game takes: for the type, and for an error on it, the signal and the response
 
-class PairWorld(NamedTuple):
+
+class PairWorld(Struct):
     plan: Plan
     outcomes: Outcomes
-    clocks: Clocks
-    chance: play.Chance
-    sender_payoffs: Floats
+    recent: Recent
+    watcher: PairWatcher
+    types: Lottery
+    links: tuple[Link, Link, Link]
+    sender_payoffs: Floats  # by type and response, unless success is a match
     receiver_payoffs: Floats
-    signal_labels: Ints
+    signal_labels: Labels
     blank_sender: NDArray[np.uint64]
     blank_receiver: NDArray[np.uint64]
-    first_pair: Any  # a `PairWatcher`, with its two tables
-    stride: int
-    keys: NDArray[np.uint64]
-    numbers: Floats
-    symbols: Ints
+    nature: NDArray[np.uint64]
 
-    def pair(self, lane: int) -> Any:
-        return moved(self.first_pair, lane * self.stride)
-
-    def begin(self, lane: int, run: int) -> None:
-        key, keys, pair = self.plan.key(run), self.keys, self.pair(lane)
-        deal_labels(pair.labels, pair.inverse, self.plan.relabel, mix(key, LABELS))
-        pair.sender.restart(self.blank_sender, mix(key, AGENTS))
-        pair.receiver.restart(self.blank_receiver, mix(key, AGENTS + 1))
-        keys[TYPE + lane] = mix(key, NATURE)
-        keys[SENDER + lane] = pair.sender.draws.key[0]
-        keys[RECEIVER + lane] = pair.receiver.draws.key[0]
+    def begin(self, run: int) -> None:
+        key, watcher = self.plan.key(run), self.watcher
+        if self.plan.relabel:
+            watcher.labels.deal(mix(key, LABELS))
+        watcher.sender.restart(self.blank_sender, mix(key, AGENTS))
+        watcher.receiver.restart(self.blank_receiver, mix(key, AGENTS + 1))
+        self.nature[0] = mix(key, NATURE)
         if self.plan.criterion == POLICIES:
-            pair.survey()
+            watcher.first = 0
+            call(watcher.survey, watcher)
 
-    def play(self, lanes: Ints) -> None:
-        chance, numbers, symbols = self.chance, self.numbers, self.symbols
-        self.draw_numbers()
-        for lane in lanes:
-            symbols[TYPE + lane] = true_type = play.draw(chance.types, numbers[TYPE + lane])
-            symbols[SEEN + lane] = self.arrive(chance.type_link, 0, lane, true_type)
-        for lane in lanes:
-            signal = self.pair(lane).sender.choose(symbols[SEEN + lane], numbers[SENDER + lane])
-            symbols[SIGNAL + lane] = signal
-            symbols[HEARD + lane] = self.arrive(chance.signal_link, 1, lane, signal)
-        for lane in lanes:
-            pair, true_type = self.pair(lane), symbols[TYPE + lane]
-            action = pair.receiver.choose(symbols[HEARD + lane], numbers[RECEIVER + lane])
-            response = self.arrive(chance.response_link, 2, lane, pair.labels[action])
-            symbols[ACTION + lane], symbols[RESPONSE + lane] = action, response
-            numbers[SENDER_PAYOFF + lane] = self.sender_payoffs[true_type, response]
-            numbers[RECEIVER_PAYOFF + lane] = self.receiver_payoffs[true_type, response]
-        self.refresh(self.teach_all(lanes))
+    def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
+        watcher, recent, offset = self.watcher, self.recent, self.plan.payoff_offset
+        sender, receiver, labels = watcher.sender, watcher.receiver, watcher.labels
+        nature, watching = self.nature[0], self.plan.criterion == POLICIES
+        sender_key, receiver_key = sender.draws.key[0], receiver.draws.key[0]
+        type_link, signal_link, response_link = self.links
+        played = above = 0
+        while played < count:
+            number = game + played
+            true_type = draw(self.types, uniform(nature, NUMBERS * number))
+            seen = arrive(type_link, true_type, nature, NUMBERS * number + 1)
+            signal = sender.choose(seen, uniform(sender_key, number))
+            heard = arrive(signal_link, signal, nature, NUMBERS * number + 2)
+            action = receiver.choose(heard, uniform(receiver_key, number))
+            response = arrive(response_link, labels.names[action], nature, NUMBERS * number + 3)
+            success = sender_payoff = receiver_payoff = 1.0 * (response == true_type)
+            if not watcher.matches:
+                cell = true_type * receiver.actions + response
+                success, sender_payoff = watcher.successes[cell], self.sender_payoffs[cell]
+                receiver_payoff = self.receiver_payoffs[cell]
+            recent.successes[slot + played] = success
+            recent.payoffs[slot + played] = (sender_payoff + receiver_payoff) / 2
+            sender_change = sender.learn(seen, signal, sender_payoff + offset)
+            receiver_change = receiver.learn(heard, action, receiver_payoff + offset)
+            if sender.watches:
+                sender_change = max(sender_change, sender.watch(seen, true_type, signal, response))
+            if receiver.watches:
+                own_type = labels.actions[true_type] if watcher.matches else true_type
+                watched = receiver.watch(heard, own_type, signal, labels.actions[response])
+                receiver_change = max(receiver_change, watched)
+            played += 1
+            if watching and sender_change | receiver_change:
+                watcher.notice(seen, sender_change, heard, receiver_change)
+            if watcher.above:
+                above += 1
+                if until_above:
+                    break
+        return played, above
 
-    def teach_all(self, lanes: Ints) -> Ints:
-        """Returns the lanes in which a policy changed."""
-        numbers, symbols = self.numbers, self.symbols
-        # Rules branch on the payoff, and the processor guesses a streak right.
-        paid, unpaid = SORTED, SORTED + len(lanes) - 1
-        for lane in lanes:
-            symbols[paid] = symbols[unpaid] = lane
-            success = numbers[SENDER_PAYOFF + lane] > 0
-            paid, unpaid = paid + success, unpaid - (not success)
-        count = 0
-        for lane in symbols[SORTED : SORTED + len(lanes)]:
-            symbols[CHANGED + count] = lane
-            count += self.teach(lane)
-        return symbols[CHANGED : CHANGED + count]
+    def snapshot(self, policies: Floats, start: int) -> None:
+        start = self.watcher.sender.export(policies, start, self.signal_labels.names)
+        self.watcher.receiver.export(policies, start, self.watcher.labels.names)
 
-    def refresh(self, changed: Ints) -> None:
-        symbols = self.symbols
-        for lane in changed:
-            if symbols[SENDER_CHANGE + lane]:
-                self.pair(lane).sender.weigh(symbols[SEEN + lane])
-            if symbols[RECEIVER_CHANGE + lane]:
-                self.pair(lane).receiver.weigh(symbols[HEARD + lane])
-        for lane in changed:
-            self.pair(lane).sender.settle(symbols[SEEN + lane])
-            self.pair(lane).receiver.settle(symbols[HEARD + lane])
-        for lane in changed[: len(changed) * (self.plan.criterion == POLICIES)]:
-            seen, sender_change = symbols[SEEN + lane], symbols[SENDER_CHANGE + lane]
-            heard, receiver_change = symbols[HEARD + lane], symbols[RECEIVER_CHANGE + lane]
-            self.pair(lane).notice(seen, sender_change, heard, receiver_change)
 
-    def draw_numbers(self) -> None:
-        """For every lane, used or not, since that takes only a few vector instructions."""
-        keys, numbers, games, chance = self.keys, self.numbers, self.clocks.game, self.chance
-        for lane in range(len(games)):
-            numbers[TYPE + lane] = uniform(keys[TYPE + lane], play.DRAWS * games[lane])
-            numbers[SENDER + lane] = uniform(keys[SENDER + lane], games[lane])
-            numbers[RECEIVER + lane] = uniform(keys[RECEIVER + lane], games[lane])
-        self.draw_shifts(chance.type_link, 0)
-        self.draw_shifts(chance.signal_link, 1)
-        self.draw_shifts(chance.response_link, 2)
+def arrive(passage: Link, intended: int, key: np.uint64, number: int) -> int:
+    """Errors are rare, and without any no number is drawn."""
+    if passage.rate > 0:
+        u = uniform(key, number)
+        if u < passage.rate:
+            return transmit(passage, intended, u)
+    return intended
 
-    def draw_shifts(self, link: Link, place: int) -> None:
-        keys, games = self.keys, self.clocks.game
-        for lane in range(len(games) if link.rate > 0 else 0):
-            u = uniform(keys[TYPE + lane], play.DRAWS * games[lane] + 1 + place)
-            self.symbols[SHIFTS + place * MOST_LANES + lane] = play.error_shift(link, u)
 
-    def arrive(self, link: Link, place: int, lane: int, intended: int) -> int:
-        if link.rate == 0:
-            return intended
-        shift = self.symbols[SHIFTS + place * MOST_LANES + lane]
-        return play.shifted(intended, shift, link.symbols)
-
-    def teach(self, lane: int) -> bool:
-        pair, numbers, symbols = self.pair(lane), self.numbers, self.symbols
-        true_type, response = symbols[TYPE + lane], symbols[RESPONSE + lane]
-        seen, signal, heard = symbols[SEEN + lane], symbols[SIGNAL + lane], symbols[HEARD + lane]
-        sender, receiver, action = pair.sender, pair.receiver, symbols[ACTION + lane]
-        sender_change = sender.learn(seen, signal, numbers[SENDER_PAYOFF + lane])
-        receiver_change = receiver.learn(heard, action, numbers[RECEIVER_PAYOFF + lane])
-        sender_change = max(sender_change, sender.watch(seen, true_type, signal, response))
-        own_type = pair.inverse[true_type] if pair.standard else true_type
-        watched = receiver.watch(heard, own_type, signal, pair.inverse[response])
-        receiver_change = max(receiver_change, watched)
-        symbols[SENDER_CHANGE + lane], symbols[RECEIVER_CHANGE + lane] = (
-            sender_change,
-            receiver_change,
+def is_basic_pair(script: Script) -> bool:
+    """Whether it is the basic game, with payoffs that depend on the type and the response alone."""
+    if len(script.moves) != 2 or script.members > 1 or script.numbers != NUMBERS:
+        return False
+    sender, receiver = script.moves
+    sources = {step.variable: step.source for step in script.steps if isinstance(step, Error)}
+    if len(script.steps) != 3 + len(sources) or len(sender.sees) + len(receiver.sees) != 2:
+        return False
+    reached = [*sender.sees, *receiver.sees, receiver.response]
+    links = zip(reached, (TYPE, sender.variable, receiver.variable), strict=True)
+    terms = [script.success, *sender.payoff, *receiver.payoff]
+    return (
+        all(
+            end == source or _error(script, end, n) == source
+            for n, (end, source) in enumerate(links, 1)
         )
-        return sender_change | receiver_change != 0
+        and sender.response is None
+        and script.revealed == (TYPE, sender.variable, receiver.response)
+        and len(sender.payoff) == len(receiver.payoff) == 1
+        and all([f.variables for f in term] == [(TYPE, receiver.response)] for term in terms)
+        and len({term[0].table is None for term in terms}) == 1
+        and (terms[0][0].table is not None or receiver.actions == script.sizes[TYPE])
+    )
 
-    def payoff(self, lane: int) -> float:
-        return (self.numbers[SENDER_PAYOFF + lane] + self.numbers[RECEIVER_PAYOFF + lane]) / 2
 
-    def passed(self, lane: int) -> bool:
-        return self.pair(lane).loss[0] < self.first_pair.allowance
-
-    def photograph(self, lane: int, policies: Floats) -> None:
-        pair = self.pair(lane)
-        start = pair.sender.export(policies, 0, self.signal_labels)
-        pair.receiver.export(policies, start, pair.labels)
+def _error(script: Script, variable: Variable | None, number: int) -> Variable | None:
+    """The source of `variable`, if an error with this number sets it."""
+    step = None if variable is None else script.steps[variable]
+    return step.source if isinstance(step, Error) and step.number == number else None
 
 
 def pair_world(
-    game: Game, rules: list[Rule], plan: Plan, outcomes: Outcomes, lanes: int
+    script: Script,
+    tables: list[Table],
+    blanks: list[NDArray[np.uint64]],
+    plan: Plan,
+    outcomes: Outcomes,
+    recent: Recent,
 ) -> PairWorld:
-    sender = new_table(rules[0], game.types, game.signals)
-    receiver = new_table(rules[1], game.signals, game.responses)
-    size = sender.block.nbytes + receiver.block.nbytes + 8 * plan.window
-    lanes = max(1, min(lanes, MOST_LANES, len(outcomes.games), CACHE_BYTES // size))
-    pairs = Handle(pair_watcher(game, sender, receiver, plan.bar), copies=lanes)
+    sender, receiver = script.moves
+    rates = {step.number: step.rate for step in script.steps if isinstance(step, Error)}
+    sizes = sender.observations, sender.actions, receiver.actions
+    first, second, third = (link(rates.get(n, 0.0), size) for n, size in enumerate(sizes, start=1))
+    own_payoffs = (move.payoff[0][0].table for move in script.moves)
+    sender_payoffs, receiver_payoffs = (np.zeros(1) if t is None else t for t in own_payoffs)
     return PairWorld(
         plan,
         outcomes,
-        new_clocks(lanes, plan),
-        game.chance,
-        game.sender_payoffs,
-        game.receiver_payoffs,
-        np.arange(game.signals),
-        sender.block,
-        receiver.block,
-        pairs,
-        pairs.stride,
-        aligned_zeros(SENDER_PAYOFF, np.uint64),
-        aligned_zeros(RECEIVER_PAYOFF + MOST_LANES),
-        aligned_zeros(SHIFTS + 3 * MOST_LANES, np.int64),
+        recent,
+        pair_watcher(script, tables[0], tables[1], own_labels(receiver.actions), plan.bar),
+        lottery(script.prior),
+        (first, second, third),
+        sender_payoffs,
+        receiver_payoffs,
+        own_labels(sender.actions),
+        blanks[0],
+        blanks[1],
+        np.zeros(1, np.uint64),
     )

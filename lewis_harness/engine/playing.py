@@ -2,89 +2,116 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 
-from lewis_agents.runtime.compiler import kernel
-from lewis_agents.runtime.records import Handle
+from lewis_agents.runtime.compiler import Program
+from lewis_agents.runtime.structs import Struct, aligned_zeros
+from lewis_agents.runtime.table_making import RuleTable, fault_of
+from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.pair import Game
-from lewis_env.games.wiring import Wiring
+from lewis_env.games.script import Script
 from lewis_env.measures.thresholds import MARGIN
-from lewis_harness.engine import conduct
-from lewis_harness.engine.conduct import Outcomes, Plan
-from lewis_harness.engine.env_world import env_world
-from lewis_harness.engine.pair_world import pair_world
-from lewis_harness.engine.wiring_watcher import policy_starts
-from lewis_harness.engine.wiring_world import wiring_world
+from lewis_harness.engine import run_loop
+from lewis_harness.engine.agent_tables import agent_tables
+from lewis_harness.engine.interpreter import interpreter
+from lewis_harness.engine.pair_world import is_basic_pair, pair_world
+from lewis_harness.engine.run_loop import Outcomes, Plan, Recent, play_runs
+from lewis_harness.engine.script_watcher import policy_starts
 from lewis_harness.jobs.setting import Setting
 
-POLICY_ENTRIES = 1 << 19  # or when its policies fill the processor's cache
-
-
+POLICY_ENTRIES = 1 << 18  # at most, in the runs of one call, so that they stay in the cache
+Advance = Callable[[int, int], None]  # `play_runs`, bound to a world
 _CRITERIA = {
-    "policy": conduct.POLICIES,
-    "greedy": conduct.POLICIES,
-    "window": conduct.WINDOW,
-    "cumulative": conduct.CUMULATIVE,
+    "policy": run_loop.POLICIES,
+    "greedy": run_loop.POLICIES,
+    "window": run_loop.WINDOW,
+    "cumulative": run_loop.CUMULATIVE,
 }
 
 
 @contextmanager
 def playing(
-    setting: Setting,
-    runs: int,
-    halt: Ints | None = None,
-    checkpoints: Ints | None = None,
-    lanes: int = 1,
-) -> Iterator[tuple[Outcomes, Callable[[int, int], None]]]:
-    """Room for the outcomes of up to `runs` runs, and `play_runs` bound to the setting's world."""
-    plan = _plan(setting, halt)
-    plan = plan if checkpoints is None else plan._replace(checkpoints=checkpoints)
-    outcomes = _outcomes(setting.wiring, runs, len(plan.checkpoints))
-    game, learners, greedy = setting.game, setting.learners, setting.options.criterion == "greedy"
+    setting: Setting, runs: int, halt: Ints | None = None, checkpoints: Ints | None = None
+) -> Iterator[tuple[Outcomes, Advance]]:
+    """Room for the outcomes of up to `runs` runs, and the function that plays them."""
+    script, plan = setting.game.script, _plan(setting, halt, checkpoints)
+    outcomes = _outcomes(script, runs, plan.checkpoint_count)
+    greedy = setting.options.criterion == "greedy"
     if setting.engine == "env":
-        with env_world(game, learners, plan, outcomes, greedy) as world:
-            yield outcomes, partial(conduct.play_runs, world)
-        return
-    if isinstance(game, Game) and not greedy:
-        handle = Handle(pair_world(game, learners, plan, outcomes, lanes))
+        from lewis_harness.engine.env_world import env_world
+
+        with env_world(setting.game, setting.learners, plan, outcomes, greedy) as advance:
+            yield outcomes, advance
     else:
-        record, _kept_alive = wiring_world(setting.wiring, learners, plan, outcomes, greedy)
-        handle = Handle(record)
-    compiled = kernel(conduct.play_runs, handle.form, "int64", "int64", release_gil=True)
-    yield outcomes, partial(compiled, handle.address)
+        yield outcomes, _compiled(setting, plan, outcomes, greedy)
 
 
-def by_seat(wiring: Wiring, flat: Floats) -> list[Floats]:
+def by_move(script: Script, flat: Floats) -> list[Floats]:
     """Views `[..., member, observation, action]` of flat policies."""
-    starts = policy_starts(wiring)
+    starts, batch = policy_starts(script), flat.shape[:-1]
     return [
-        flat[..., start:end].reshape(*flat.shape[:-1], wiring.members, s.observations, s.actions)
-        for s, start, end in zip(wiring.seats, starts, starts[1:], strict=False)
+        flat[..., start:end].reshape(*batch, script.members, move.observations, move.actions)
+        for move, start, end in zip(script.moves, starts, starts[1:], strict=False)
     ]
 
 
-def _plan(setting: Setting, halt: Ints | None) -> Plan:
+def _compiled(setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool) -> Advance:
+    script = setting.game.script
+
+    def make(move: int) -> RuleTable:
+        step, rule = script.moves[move], setting.profiles[move].rule
+        assert rule is not None
+        return compiled_table(rule, step.observations, step.actions, plan.alarm)
+
+    made = list(map(make, range(len(script.moves))))
+    tables = [each.table for each in made]
+    blanks = [table.block.copy() for table in tables]
+    recent = Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1))
+    world: Struct
+    if is_basic_pair(script) and not greedy:
+        world = pair_world(script, tables, blanks, plan, outcomes, recent)
+        blocks = [table.block[None] for table in tables]
+    else:
+        agents, blocks = agent_tables(tables, script.members, lambda move: make(move).table)
+        world = interpreter(script, agents, blanks, plan, outcomes, recent, greedy)
+    program = Program(world, "the engine")
+    play = program.bind(play_runs, long=True)
+
+    def advance(first: int, budget: int, _kept_alive: Program = program) -> None:
+        play(first, budget)
+        if plan.alarm[0]:
+            raise fault_of(made, blocks)
+
+    return advance
+
+
+def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan:
     options, theta = setting.options, setting.threshold
+    pauses = np.array(options.checkpoints if checkpoints is None else checkpoints, np.int64)
     return Plan(
         int(options.seed or 0),
         options.max_games,
         options.hold,
-        conduct.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
+        run_loop.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
         (theta or 0.0) + MARGIN,
         options.relabel,
-        np.array(options.checkpoints, np.int64),
+        float(options.payoff_offset),
+        pauses,
+        len(pauses),
         options.window,
+        aligned_zeros(1, np.int64),
         np.zeros(1, np.int64) if halt is None else halt,
     )
 
 
-def _outcomes(wiring: Wiring, runs: int, checkpoints: int) -> Outcomes:
-    shape = checkpoints + 1, policy_starts(wiring)[-1]
-    runs = min(runs, max(1, POLICY_ENTRIES // (shape[0] * shape[1])))
+def _outcomes(script: Script, runs: int, checkpoints: int) -> Outcomes:
+    entries = policy_starts(script)[-1]
+    runs = min(runs, max(1, POLICY_ENTRIES // ((checkpoints + 1) * entries)))
     games, held, played = np.empty((3, runs), np.int64)
-    converged, policies = np.empty(runs, bool), np.empty((runs, *shape))
     earned, lately = np.empty((2, runs))
-    return Outcomes(games, converged, held, played, earned, lately, policies, np.zeros(1, np.int64))
+    converged, policies = np.empty(runs, bool), np.empty(runs * (checkpoints + 1) * entries)
+    finished = aligned_zeros(1, np.int64)
+    return Outcomes(
+        games, converged, held, played, earned, lately, policies, finished, runs, entries
+    )

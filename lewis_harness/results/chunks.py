@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lewis_env.checks import InputError, Ints
-from lewis_harness.engine.pair_world import MOST_LANES
 from lewis_harness.engine.playing import playing
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.results.measures import Columns, measure
@@ -35,12 +34,10 @@ class Chunk(NamedTuple):
     failure: Failure | None = None
 
 
-def play_chunk(
-    setting: Setting, start: int, stop: int, halt: Ints | None = None, lanes: int = MOST_LANES
-) -> Chunk:
+def play_chunk(setting: Setting, start: int, stop: int, halt: Ints | None = None) -> Chunk:
     """Play the runs from `start` toward `stop`, for a short time or until `halt[0]` is set."""
     failure, compiled = None, setting.engine == "compiled"
-    with playing(setting, stop - start, halt, lanes=lanes) as (outcomes, advance):
+    with playing(setting, stop - start, halt) as (outcomes, advance):
         began, seconds, budget = time.perf_counter(), 0.0, FIRST_BUDGET if compiled else 1
         try:
             while outcomes.finished[0] < len(outcomes.games) and seconds < SECONDS:
@@ -52,8 +49,6 @@ def play_chunk(
                     played = outcomes.played[: outcomes.finished[0]].sum()
                     budget = 1 + int(played * (1.2 * SECONDS / seconds - 1))
         except Exception as error:
-            if compiled and lanes > 1:  # alone, the run that raises shows itself
-                return play_chunk(setting, start, stop, halt, lanes=1)
             failure = Failure(start + outcomes.finished.item(), error, traceback.format_exc())
     count = outcomes.finished.item()
     return Chunk(start, start + count, measure(setting, outcomes, count), seconds, failure)

@@ -18,8 +18,8 @@ from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
 from lewis_env.measures.dialects import dialects
 from lewis_env.measures.optimum import success_limits
-from lewis_harness.engine.conduct import Outcomes
-from lewis_harness.engine.playing import by_seat
+from lewis_harness.engine.playing import by_move
+from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.setting import Setting, pays_for_matches
 from lewis_harness.reports.tables import Column, Summary
 
@@ -184,7 +184,7 @@ def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
     if not count:
         return {}
     end, path = (
-        Snapshot(setting, outcomes, count, by_seat(setting.wiring, flat))
+        Snapshot(setting, outcomes, count, by_move(setting.game.script, flat))
         for flat in (outcomes.policies[:count, -1], outcomes.policies[:count, :-1])
     )
     columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}

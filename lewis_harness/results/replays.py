@@ -15,8 +15,8 @@ from lewis_env.games.script import Scripted
 from lewis_env.measures import exact
 from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
-from lewis_harness.engine.conduct import Outcomes
-from lewis_harness.engine.playing import by_seat, playing
+from lewis_harness.engine.run_loop import Outcomes
+from lewis_harness.engine.playing import by_move, playing
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
@@ -47,7 +47,7 @@ class Replay:
         found = _play(setting, self.run, self.frames)
         self.games, self.converged = found.games.item(), found.converged.item()
         self._earned = found.earned
-        self.policies = by_seat(setting.wiring, found.policies[0, :-1])
+        self.policies = by_move(setting.game.script, found.policies[0, :-1])
         self.success: Floats = exact.success_rate(setting.game.script, self.policies)
 
     @cached_property

@@ -2,11 +2,14 @@ import json
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
+from numba.core import caching
 
-from lewis_agents import CompileError, QLearning, RothErev, Rule, boltzmann, epsilon_greedy
-from lewis_env import Game, InputError
+from lewis_agents import ROW, CompileError, QLearning, RothErev, Rule, boltzmann, epsilon_greedy
+from lewis_agents.runtime.compiler import on_compile
+from lewis_env import Game, InputError, Population
 from lewis_harness import simulate
 from support import LEWIS, assert_same_runs
 
@@ -50,21 +53,56 @@ def test_an_own_rule_runs_compiled_and_an_edit_takes_effect_at_once():
     assert not simulate(Game(2), sender=rule, receiver="roth-erev", **RUNS).converged.any()
 
 
-def test_compiled_code_is_cached_and_an_edit_in_another_file_is_noticed(tmp_path, monkeypatch):
-    def failures_and_compilations():
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """Runs the command on a rule whose helper is compiled, and counts what it compiles."""
+
+    def failures_and_compilations(gain):
+        helper = f"import numba\nG = {gain}\n@numba.njit\ndef gain(payoff): return G * payoff"
+        (tmp_path / "helper.py").write_text(helper)
         command = [*LEWIS, "run", "--agent", f"{tmp_path}/urn.py:Urn:initial=0.001", "--json"]
         output = subprocess.run([*command, "--seed=0", "--types=2"], capture_output=True, text=True)
+        assert output.returncode == 0, output.stderr
         return json.loads(output.stdout)["failures"], output.stderr.count("data saved")
 
     monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     (tmp_path / "urn.py").write_text(RULE.format(gain=1, update=ADD) + "from helper import gain\n")
-    (tmp_path / "helper.py").write_text("def gain(payoff):\n    return 1 * payoff\n")
-    assert failures_and_compilations() == (0, 1)
-    assert failures_and_compilations() == (0, 0)
-    (tmp_path / "helper.py").write_text("def gain(payoff):\n    return 0 * payoff\n")
-    assert failures_and_compilations() == (100, 1)
+    return failures_and_compilations
+
+
+def test_the_cache_spares_work_and_is_never_stale_or_in_the_way(own_cache, tmp_path):
+    assert own_cache(1)[0] == 0
+    assert own_cache(1) == (0, 0)
+    assert own_cache(0) == (100, 1)  # the rule alone
+    for suffix in ("nbi", "nbc"):
+        for file in tmp_path.glob(f"cache/*/binding.*.{suffix}"):
+            file.write_bytes(b"")
+        assert own_cache(0) == (100, 1)
+    assert own_cache(0) == (100, 0)
+
+
+@pytest.mark.parametrize("fault", ["no folder", "full disk"])
+def test_a_cache_that_cannot_be_written_only_costs_time(fault, monkeypatch):
+    def refuse(*arguments):
+        raise OSError("Read-only file system")
+
+    if fault == "no folder":
+        monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
+    else:
+        monkeypatch.setattr(caching.IndexDataCacheFile, "save", refuse)
+    rule = cell({"__name__": "__main__"}, gain=1 + np.random.default_rng().random())  # not cached
+    assert simulate(Game(2), rule(initial=0), engine="env", **RUNS).converged.all()
+
+
+def test_rules_that_meet_for_the_first_time_compile_nothing():
+    for spec in ("roth-erev", "q-learning"):
+        simulate(Game(2), spec, **RUNS)
+    with on_compile((compiled := []).append):
+        simulate(Game(5), sender="q-learning", receiver="roth-erev", **RUNS)
+        assert compiled == []
+        simulate(Game(2), cell({"__name__": "__main__"}, np.random.default_rng().random()), **RUNS)
+        assert "Urn" in compiled and compiled[-1] is None
 
 
 def test_a_rule_that_cannot_be_compiled_is_shown_its_line_and_runs_as_python(tmp_path):
@@ -126,35 +164,161 @@ def test_a_subclass_is_not_taken_at_its_parents_word():
     assert results.summary()["predicted_games"] is None
 
 
-class Careless(Rule):
-    whole: bool = False
+def subclass(**members):
+    return type("Mine", (RothErev,), members)
+
+
+def of_type(kind):
+    return lambda self, observations, actions: np.full((observations, actions), 1, kind)
+
+
+def scale_row(self, q, move):
+    q[move.observation] = 0.9 * q[move.observation]
+    q[move.observation, move.action] += move.payoff
+    return ROW
+
+
+def scale_late(self, q, move):
+    q[move.observation, move.action] += 1 if move.payoff else 0
+    if q[move.observation, move.action] > 200:
+        q[move.observation, move.action] *= 0.001
+    return ROW
+
+
+@pytest.mark.parametrize("kind", [int, np.uint8, np.float32])
+@pytest.mark.parametrize("update", [RothErev.update, scale_row, scale_late])
+def test_no_value_is_cut_off_or_wraps(kind, update):
+    def play(kind):
+        rule = subclass(start=of_type(kind), update=update)
+        return simulate(Game(3), rule, runs=20, max_games=2000, hold=2000, seed=0)
+
+    assert_same_runs(play(kind), play(float))
+
+
+class Pointer(Rule):
+    """Its integers are an index, so they cannot be held as floats."""
 
     def start(self, observations, actions):
-        return np.ones((observations, actions)), np.zeros(1, int)
+        return np.zeros(observations, np.int8), np.zeros(1)
 
     def probabilities(self, state, observation, out):
-        out[np.argmax(state[0][observation])] = 1
+        out[state[0][observation]] = 1
         return out
 
     def update(self, state, move):
-        state[0][1 - move.observation, 1 - move.action] += 1
-        state[1][0] += 1.0 if self.whole else 0.5
-        return 1
+        state[1][0] += 1
+        if state[1][0] > 500:
+            state[0][move.observation] = 0.5 * move.payoff
+        return ROW
 
 
-@pytest.mark.parametrize(
-    ("whole", "cause"), [(True, "did not say so"), (False, "array of integers")]
-)
-def test_mistakes_that_show_in_play_raise(whole, cause):
-    with pytest.raises(InputError, match=cause):
+def test_a_fraction_in_an_index_is_refused():
+    with pytest.raises(InputError, match="array of integers"):
+        simulate(Game(2), Pointer, **RUNS)
+
+
+def clear_column(self, q, move):
+    if move.payoff and q.sum() > self.floor:
+        q[:, move.action] = 0
+    q[move.observation, move.action] += move.payoff
+    return ROW
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+@pytest.mark.parametrize("after", [0, 150], ids=["at once", "after the trial"])
+def test_a_change_that_is_not_reported_is_refused(after, engine):
+    with pytest.raises(InputError, match="did not say so"):
         simulate(
-            Game(2),
-            sender=Careless(whole=whole),
-            receiver="roth-erev",
-            runs=200,
-            max_games=3,
-            seed=0,
+            Game(3), subclass(update=clear_column)(floor=after), engine=engine, hold=999, **RUNS
         )
+
+
+@numba.njit
+def stray(q):
+    if q.sum() > 100:  # later than the trial
+        q[10**9, 0] = 1
+
+
+def through_a_helper(self, q, move):
+    q[move.observation, move.action] += 1
+    stray(q)
+
+
+def by_an_array_of_indices(self, q, move):
+    q[move.observation, move.action] += 1
+    if q.sum() > 100:
+        q[move.observation][np.array([10**9])] = 1
+
+
+def by_a_mask(self, q, move):
+    q[move.observation, move.action] += 1
+    if q.sum() > 100:
+        q[move.observation][np.arange(10**6) > 5] = 1
+
+
+@pytest.mark.parametrize("update", [through_a_helper, by_an_array_of_indices, by_a_mask])
+@pytest.mark.parametrize(
+    ("game", "engine"),
+    [(Game(2), "compiled"), (Game(2), "env"), (Population(Game(2), nodes=3), "compiled")],
+)
+def test_a_stray_index_raises_wherever_it_is(update, game, engine):
+    with pytest.raises(IndexError) as raised:
+        simulate(game, subclass(update=update), engine=engine, **RUNS | {"max_games": 2000})
+    assert raised.traceback[-1].name in ("stray", update.__name__)
+
+
+def test_inherited_methods_are_checked_too():
+    rule = subclass(start=lambda self, observations, actions: np.ones((3, 3)))
+    with pytest.raises(IndexError):
+        simulate(Game(8, signals=3), sender=rule, receiver="roth-erev", **RUNS)
+
+
+@numba.njit
+def noise():
+    return np.random.random()
+
+
+def add_compiled_noise(self, q, move):
+    q[move.observation, move.action] += noise()
+
+
+def write_flat(self, q, move):
+    if q.sum() > 100:
+        q.flat[10**9] = 1
+
+
+def count_on_the_class(self, q, move):
+    self.visits[move.observation] += 1
+
+
+SEEN = []
+
+
+def count_in_a_list(self, q, move):
+    SEEN.append(move)
+    q[move.observation, move.action] += len(SEEN)
+
+
+def overflow(self, q, move):
+    q[move.observation, move.action] += (move.action + 3) ** 41 % 1000
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"update": count_on_the_class, "visits": np.zeros(2)}, r"(?s)self.visits.*all runs share"),
+        ({"update": count_in_a_list}, "went two ways"),
+    ],
+)
+def test_runs_share_nothing(members, cause, engine):
+    with pytest.raises(InputError, match=cause):
+        simulate(Game(2), subclass(**members), engine=engine, **RUNS)
+
+
+def test_noise_in_a_compiled_helper_follows_the_seed_in_plain_python():
+    rule, runs = subclass(update=add_compiled_noise), RUNS | {"runs": 3, "engine": "env"}
+    assert_same_runs(simulate(Game(2), rule, **runs), simulate(Game(2), rule, **runs))
 
 
 def normalise_in_place(self, q, observation, out):
@@ -175,12 +339,15 @@ def add_noise(self, q, move):
         ({"update": lambda self, q, move: q}, "NOTHING, ROW, ALL or None"),
         ({"probabilities": normalise_in_place}, r"row /= row.sum\(\)"),
         ({"update": add_noise}, r"(?s)np.random.random\(\).*Use move.rng"),
+        ({"update": add_compiled_noise}, r"(?s)np.random.random\(\).*Use move.rng"),
+        ({"update": write_flat}, r"(?s)q.flat.*no index would be checked"),
+        ({"update": overflow}, "other numbers compiled"),
         ({"__init__": lambda self: None}, "must not have __init__"),
     ],
 )
 def test_mistakes_that_show_before_play_raise(methods, cause):
     with pytest.raises(InputError, match=cause):
-        simulate(Game(2), type("Mine", (RothErev,), methods), **RUNS)
+        simulate(Game(2), subclass(**methods), **RUNS)
 
 
 @pytest.mark.parametrize("choose", [boltzmann, epsilon_greedy])

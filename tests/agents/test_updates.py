@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lewis_agents import RandomizedReinforcement
-from lewis_agents.runtime.rule import Move
+from lewis_agents.runtime.equations import Move
 from support import agent_of
 
 E = math.e

@@ -64,7 +64,7 @@ def test_pickling_keeps_every_bit(prior, error):
 @given(weights)
 def test_an_even_grid_of_numbers_draws_the_prior(prior):
     game, points = Game(prior=prior), 20_000
-    drawn = play.draw(game.chance.types, (np.arange(points) + 0.5) / points)
+    drawn = play.draw(play.lottery(game.prior), (np.arange(points) + 0.5) / points)
     shares = np.bincount(drawn, minlength=game.types) / points
     np.testing.assert_allclose(shares, game.prior, atol=game.types / points)
     assert not shares[game.prior == 0].any()

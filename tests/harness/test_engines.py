@@ -1,19 +1,27 @@
 """The compiled engine against a plain AEC loop that is fed the same random numbers."""
 
+import json
+import os
+import subprocess
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import pytest
 from gymnasium import spaces
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import lewis_env
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env import Game, Population, Wiring, chain, team
-from lewis_env.games.building import as_wiring
+from lewis_env.games.script import TYPE, Factor, ScriptWriter
 from lewis_env.measures import exact, thresholds
 from lewis_env.protocol import for_role
-from lewis_harness import replay, simulate
-from lewis_harness.engine.conduct import AGENTS, LABELS, NATURE, deal_labels
-from support import DIAMOND, TABLE_RULES, assert_same_runs
+from lewis_harness import simulate
+from lewis_harness.engine import playing
+from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, own_labels
+from support import DIAMOND, LEWIS, TABLE_RULES, assert_same_runs
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar")
 CAP, HOLD = 250, 40
@@ -33,65 +41,73 @@ class EnginesNumbers:
         return np.int64(self.key)
 
 
-def aec_run(game, spec, run, **options):
-    """The games to a convention, the share held, and the last policies."""
-    wiring, key = as_wiring(game), mix(mix(0, 0), run)
+def aec_games(game, spec, run, offset=0):
+    """After each game: all policies in the game's labels, its success and its mean payoff."""
+    script, key = game.script, mix(mix(0, 0), run)
     agents, labels, labels_key = {}, {}, mix(key, LABELS)
-    for index, seat in enumerate(wiring.seats):
-        names, inverse = np.tile(np.arange(seat.actions), (2, 1))
-        if seat.role == "receiver":
-            deal_labels(names, inverse, True, labels_key)
+    for index, move in enumerate(script.moves):
+        dealt = own_labels(move.actions)
+        if move.response is not None:
+            dealt.deal(labels_key)
             labels_key = mix(labels_key, 0)
-        learner = for_role(lewis_env.make_learner(spec), seat.role)
-        for member in range(wiring.members):
-            numbers, name = (
+        learner = for_role(lewis_env.make_learner(spec), move.role)
+        for member in range(script.members):
+            name, numbers = (
+                script.agent_name(index, member),
                 EnginesNumbers(mix(key, AGENTS + len(agents))),
-                wiring.agent_name(index, member),
             )
             agents[name] = learner(
-                *map(spaces.Discrete, (seat.observations, seat.actions)), numbers
+                *map(spaces.Discrete, (move.observations, move.actions)), numbers
             )
-            labels[name] = names.tolist()
+            labels[name] = dealt.names.tolist()
     env = lewis_env.env(game, rounds=10**6)
-    env._referee.use(EnginesNumbers(mix(key, NATURE)))
+    env.referee.use(EnginesNumbers(mix(key, NATURE)))
     env.reset()
-    bar = (options.get("threshold") or thresholds.threshold(wiring.script)) + 1e-9
-    judged = lewis_env.greedy if options.get("criterion") == "greedy" else np.asarray
-    above = []
-    while len(above) < (above.index(True) + 1 + HOLD if True in above else CAP):
+    while True:
         moves = []
-        for _ in wiring.seats:
+        for _ in script.moves:
             name, observation = env.agent_selection, int(env.last()[0])
             moves.append((name, observation, agents[name].act(observation)))
             env.step(labels[name][moves[-1][2]])
         for name, observation, action in moves:
-            agents[name].learn(observation, action, env.rewards[name])
+            agents[name].learn(observation, action, env.rewards[name] + offset)
             if hasattr(agents[name], "reveal"):
                 own = labels[name].index if name.startswith("receiver") else int
                 whole = env.last_game()
                 agents[name].reveal(own(whole.type), moves[0][2], own(whole.responses[0]))
         tables = iter(agent.policy()[:, np.argsort(labels[name])] for name, agent in agents.items())
-        policies = [np.array([next(tables) for _ in range(wiring.members)]) for _ in wiring.seats]
-        by_cast = [
-            judged(seat)[members, None]
-            for seat, members in zip(policies, wiring.casts.T, strict=True)
-        ]
-        alone = as_wiring(wiring.game) if isinstance(wiring, Population) else wiring
-        above.append(bool(exact.success_rate(alone.script, by_cast).min() > bar))
-    if True not in above:
-        return CAP, np.nan, policies
-    return above.index(True) + 1, np.mean(above[-HOLD:]), policies
+        policies = [np.array([next(tables) for _ in range(script.members)]) for _ in script.moves]
+        paid = (env.rewards[moves[0][0]] + env.rewards[moves[-1][0]]) / 2
+        yield policies, env.referee.last_success(), paid
+
+
+def aec_run(game, spec, run, threshold=None, criterion="policy", window=1000, payoff_offset=0):
+    """The games to a convention, the share held, the payoffs earned, and the last policies."""
+    bar = thresholds.threshold(game.script, threshold) + 1e-9
+    judged = lewis_env.greedy if criterion == "greedy" else np.asarray
+    above, successes, payoffs = [], [], []
+    for policies, success, paid in aec_games(game, spec, run, payoff_offset):
+        successes.append(success), payoffs.append(paid)
+        if criterion == "window":
+            above.append(len(successes) >= window and np.mean(successes[-window:]) > bar)
+        else:
+            by_meeting = exact.success_by_meeting(game.script, list(map(judged, policies)))
+            above.append(bool(by_meeting.min() > bar))
+        if len(above) == (above.index(True) + 1 + HOLD if True in above else CAP):
+            break
+    reached = (above.index(True) + 1, np.mean(above[-HOLD:])) if True in above else (CAP, np.nan)
+    return reached, (np.mean(payoffs), np.mean(payoffs[-window:])), policies
 
 
 def assert_engines_agree(game, spec, runs=3, **options):
-    options |= {"seed": 0, "max_games": CAP, "hold": HOLD, "engine": "compiled"}
-    results = simulate(game, spec, runs=runs, **options)
+    results = simulate(game, spec, runs=runs, seed=0, max_games=CAP, hold=HOLD, **options)
+    assert results.engine == "compiled"
     for run in range(runs):
-        games, held, policies = aec_run(game, spec, run, **options)
-        np.testing.assert_equal((results.games[run], results.held[run]), (games, held))
-        for ours, theirs in zip(
-            replay(game, spec, run=run, **options).policies, policies, strict=True
-        ):
+        reached, earned, policies = aec_run(game, spec, run, **options)
+        np.testing.assert_equal((results.games[run], results.held[run]), reached)
+        recorded = [results.columns[name][run] for name in ("earned", "earned_lately")]
+        np.testing.assert_allclose(recorded, earned, rtol=1e-12, atol=1e-15)
+        for ours, theirs in zip(results.replay(run, frames=2).policies, policies, strict=True):
             np.testing.assert_allclose(ours[-1], theirs, rtol=1e-12, atol=1e-300)
 
 
@@ -161,3 +177,80 @@ def test_the_smallest_wirings_are_the_basic_game(engine):
     assert_same_runs(basic, simulate(chain(game, 0), "roth-erev-robust", **runs))
     pair = simulate(Population(game, nx.DiGraph([(0, 1)])), "roth-erev-robust", **runs)
     assert pair.converged.all() and pair.columns["largest_region"].max() == 2
+
+
+def hinted():
+    """The receiver also gets a hint, and a judge names the parity of its response for a price."""
+    write = ScriptWriter([0.2, 0.3, 0.5])
+    hint = write.draw([[0.9, 0.1], [0.5, 0.5], [0.2, 0.8]], given=[TYPE])
+    signal = write.move("sender", "sender", [write.error(TYPE, 0.05)], 2)
+    response = write.move("receiver", "receiver", [hint, write.error(signal, 0.05)], 3, 0.05)
+    parity = write.derive(response, [0, 1, 0])
+    verdict = write.move("judge", "receiver", [parity], 2, 0.0)
+    weights = Factor((signal, hint), np.array([[1, 0.9], [0.8, 1]]))
+    success = (Factor((response, TYPE)), Factor((verdict, parity)), weights)
+    price = (Factor((TYPE, signal), -0.1 * np.arange(6).reshape(3, 2)),)
+    return write.finish(success, [(success, price), (success,), (success[1:2],)])
+
+
+@pytest.mark.parametrize("criterion", ["policy", "greedy", "window"])
+def test_a_users_own_script(criterion):
+    game = SimpleNamespace(script=hinted(), keywords=lambda: {"hinted": True})
+    options = {"threshold": 0.55, "criterion": criterion, "window": 30, "payoff_offset": 0.5}
+    assert_engines_agree(game, "q-learning:rate=0.5,initial=1.5", runs=5, **options)
+
+
+@pytest.mark.parametrize("window", [1, 7, 64])
+def test_the_window(window):
+    game = Game(2, error=0.03)
+    assert_engines_agree(game, "q-learning", criterion="window", window=window, threshold=0.9)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_a_huge_loss_leaves_no_trace_in_the_window(engine):
+    def play(loss):
+        game = Game(payoffs=[[0.1, -loss], [-loss, 0.1]])
+        options = {"criterion": "window", "window": 20, "threshold": 0.099, "max_games": 500}
+        return simulate(game, "q-learning:rate=1", runs=40, seed=0, engine=engine, **options)
+
+    small, huge = play(1), play(1e15)
+    assert small.converged.sum() > 20
+    np.testing.assert_array_equal(small.games, huge.games)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(0, 4), min_size=2, max_size=6).filter(lambda w: np.count_nonzero(w) > 1),
+    st.integers(2, 7),
+    st.sampled_from([0, 0.03]),
+    st.sampled_from(["roth-erev", "learning-automaton", "q-learning:epsilon=0.9,decay=slow"]),
+    st.sampled_from([None, 0.55, 0.7]),
+)
+def test_the_fast_path_plays_the_interpreters_runs(prior, signals, error, spec, threshold):
+    game = Game(prior=prior, signals=signals, error=error)
+    if threshold and threshold > np.sort(game.prior)[-signals:].sum() - 1e-6:
+        threshold = None
+    options = {"runs": 10, "max_games": 600, "hold": 100, "seed": 1, "threshold": threshold}
+    fast = simulate(game, spec, workers=1, **options)
+    assert playing.is_basic_pair(game.script)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(playing, "is_basic_pair", lambda script: False)
+        assert_same_runs(fast, simulate(game, spec, workers=1, **options))
+
+
+@pytest.mark.parametrize("arguments", [[], ["--engine=env"], ["--graph=ring", "--nodes=3"]])
+def test_nothing_needs_to_be_compiled(arguments, lewis):
+    job = [
+        "run",
+        "--agent=matching",
+        "--runs=3",
+        "--max-games=60",
+        "--seed=0",
+        "--json",
+        *arguments,
+    ]
+    plain = subprocess.check_output([*LEWIS, *job], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    first, second = json.loads(plain), json.loads(lewis(*job).stdout)
+    assert [first[key] for key in ("mean_capped", "success", "earned")] == pytest.approx(
+        [second[key] for key in ("mean_capped", "success", "earned")]
+    )

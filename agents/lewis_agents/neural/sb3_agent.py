@@ -22,7 +22,7 @@ from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import VecEnv
 
 from lewis_agents.neural.torch_state import OwnGenerators, TorchSettings
-from lewis_agents.runtime.rule import ALL, NOTHING
+from lewis_agents.runtime.equations import ALL, NOTHING
 from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
 from lewis_env.envs.order import OrderError
 

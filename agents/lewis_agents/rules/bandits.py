@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from lewis_agents.rules.rows import boltzmann, epsilon_greedy, flush, occurrences
-from lewis_agents.runtime.lanes import highest
-from lewis_agents.runtime.rule import ALL, ROW, Move, Rule, parameter
+from lewis_agents.rules.rows import boltzmann, epsilon_greedy, flush, highest, occurrences
+from lewis_agents.runtime.equations import ALL, ROW, Move
+from lewis_agents.runtime.rule import Rule, parameter
 from lewis_env.checks import Floats
 
 Couple = tuple[Floats, Floats]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lewis_agents.runtime.rule import ALL, NOTHING, Move, Rule
+from lewis_agents.runtime.equations import ALL, NOTHING, Move
+from lewis_agents.runtime.rule import Rule
 from lewis_env.checks import Floats, Ints
 
 State = tuple[Ints, Floats]

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from lewis_agents.rules.rows import flush
-from lewis_agents.runtime.rule import NOTHING, ROW, SMALLEST, Move, Rule, fixed, parameter
+from lewis_agents.runtime.equations import NOTHING, ROW, Move
+from lewis_agents.runtime.rule import SMALLEST, Rule, fixed, parameter
 from lewis_env.checks import Floats
 
 Epochs = tuple[Floats, Floats, Floats]

@@ -6,8 +6,9 @@ import numpy as np
 
 from lewis_agents.rules.roth_erev import RothErev
 from lewis_agents.rules.rows import occurrences
+from lewis_agents.runtime.equations import ALL, NOTHING, ROW, Move
 from lewis_agents.runtime.pair import Pair
-from lewis_agents.runtime.rule import ALL, NOTHING, ROW, SMALLEST, Move, Rule, parameter
+from lewis_agents.runtime.rule import SMALLEST, Rule, parameter
 from lewis_env.checks import Floats
 
 

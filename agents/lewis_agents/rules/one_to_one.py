@@ -1,13 +1,10 @@
 """`matching`: a sender with a one-to-one code, and a receiver that works out which it is."""
 
-from typing import Any
-
 import numpy as np
 
-from lewis_agents.runtime.marks import out_of_line
+from lewis_agents.runtime.equations import ALL, NOTHING, Move, Random
 from lewis_agents.runtime.pair import Pair
-from lewis_agents.runtime.rule import ALL, NOTHING, Move, Rule, parameter
-from lewis_agents.runtime.sampling import shuffle
+from lewis_agents.runtime.rule import Rule, parameter
 from lewis_env.checks import Floats, InputError, Ints
 
 Beliefs = tuple[Floats, Ints, Floats]
@@ -34,8 +31,10 @@ class MatchingSender(Rule):
             )
         return np.arange(actions)
 
-    def randomize(self, code: Ints, rng: Any) -> None:
-        shuffle(code, rng)
+    def randomize(self, code: Ints, rng: Random) -> None:
+        for last in range(len(code) - 1, 0, -1):
+            other = int(rng.random() * (last + 1))
+            code[last], code[other] = code[other], code[last]
 
     def probabilities(self, code: Ints, observation: int, out: Floats) -> Floats:
         return _only(code[observation], out)
@@ -60,7 +59,7 @@ class MatchingReceiver(Rule):
         size = max(observations, actions)
         return np.full((size, size), 1 / size), np.zeros(observations, np.int64), np.zeros(actions)
 
-    def randomize(self, state: Beliefs, rng: Any) -> None:
+    def randomize(self, state: Beliefs, rng: Random) -> None:
         beliefs, choices, moved = state
         for signal in range(len(beliefs)):
             for response in range(len(beliefs)):
@@ -97,7 +96,6 @@ class MatchingReceiver(Rule):
         return changed
 
 
-@out_of_line
 def _balance(beliefs: Floats, choices: Ints, moved: Floats) -> None:
     """Scale rows and columns toward totals of 1, and choose again."""
     size = len(beliefs)

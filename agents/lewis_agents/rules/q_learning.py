@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from lewis_agents.rules.rows import boltzmann, epsilon_greedy, flush
-from lewis_agents.runtime.rule import ALL, NOTHING, ROW, SMALLEST, Move, Rule, choice, parameter
+from lewis_agents.runtime.equations import ALL, NOTHING, ROW, Move
+from lewis_agents.runtime.rule import SMALLEST, Rule, choice, parameter
 from lewis_env.checks import Floats, Ints
 
 NONE, SLOW = 0, 1  # places in the list of schedules

@@ -3,8 +3,9 @@
 import numpy as np
 
 from lewis_agents.rules.rows import epsilon_greedy, flush
+from lewis_agents.runtime.equations import ALL, NOTHING, ROW, Move
 from lewis_agents.runtime.pair import Pair
-from lewis_agents.runtime.rule import ALL, NOTHING, ROW, Move, Rule, fixed, parameter
+from lewis_agents.runtime.rule import Rule, fixed, parameter
 from lewis_env.checks import Floats, InputError
 
 BAD_SYMBOL = "reveal() got a type, signal or response that is out of range"

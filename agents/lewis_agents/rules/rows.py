@@ -3,7 +3,6 @@
 import math
 import sys
 
-from lewis_agents.runtime.lanes import as_row, highest
 from lewis_env.checks import Floats, InputError
 
 TINY = sys.float_info.min
@@ -21,10 +20,17 @@ def occurrences(values: Floats, value: float) -> int:
     return found
 
 
+def highest(values: Floats) -> float:
+    first = second = values[0]  # two maxima, since each comparison waits for the one before
+    for index in range(len(values) // 2):
+        first, second = max(first, values[2 * index]), max(second, values[2 * index + 1])
+    return max(max(first, second), values[-1])
+
+
 def _best_of(values: Floats, out: Floats) -> float:
-    if len(values) != len(out):  # the loops below run unchecked
+    if len(values) != len(out):
         raise InputError("a row of values must be as long as out")
-    return highest(as_row(values))
+    return highest(values)
 
 
 def epsilon_greedy(values: Floats, epsilon: float, out: Floats) -> Floats:

@@ -1,47 +1,19 @@
 """The `Agent` that a table rule makes."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lewis_agents.runtime.compiler import CompileError, kernel
-from lewis_agents.runtime.records import Handle
-from lewis_agents.runtime.rule import ALL, Rule
-from lewis_agents.runtime.table import Table, new_table
+from lewis_agents.runtime import table_calls
+from lewis_agents.runtime.binding import State
+from lewis_agents.runtime.compile_errors import CompileError
+from lewis_agents.runtime.compiler import Program
+from lewis_agents.runtime.equations import ALL, Equations
+from lewis_agents.runtime.table_calls import Alarm
+from lewis_agents.runtime.table_making import fault_of
+from lewis_agents.runtime.vetting import compiled_table, plain_table
 from lewis_env.checks import Floats, real_number, symbol, whole_number
 from lewis_env.games.pair import MAX_SYMBOLS
-
-
-def _begin(table: Table, key: int) -> None:
-    table.restart(table.block, np.uint64(key))
-
-
-def _act(table: Table, observation: int) -> int:
-    return table.act(observation)
-
-
-def _learn(table: Table, observation: int, action: int, payoff: float) -> int:
-    table.freshen(observation)
-    return table.learn(observation, action, payoff)
-
-
-def _watch(table: Table, observation: int, true_type: int, signal: int, response: int) -> int:
-    return table.watch(observation, true_type, signal, response)
-
-
-def _freshen_all(table: Table, confirm: bool) -> None:
-    for row in range(len(table.stamps)):
-        table.confirm(row) if confirm else table.freshen(row)
-
-
-_ARGUMENTS: dict[Any, tuple[str, ...]] = {
-    _act: ("int64",),
-    _learn: ("int64", "int64", "float64"),
-    _freshen_all: ("boolean",),
-    _begin: ("int64",),
-    _watch: ("int64",) * 4,
-}
 
 
 class RuleAgent:
@@ -50,7 +22,7 @@ class RuleAgent:
     `state` is the rule's state. `changed` says whose probabilities the last game changed.
     """
 
-    def __init__(self, rule: Rule, observations: int, actions: int, rng: np.random.Generator):
+    def __init__(self, rule: Equations, observations: int, actions: int, rng: np.random.Generator):
         self.rule = rule
         self._observations = whole_number("observations", observations, 1, MAX_SYMBOLS)
         self._actions = whole_number("actions", actions, 1, MAX_SYMBOLS)
@@ -58,12 +30,15 @@ class RuleAgent:
         self._last_row = 0
         key = int(rng.integers(2**63))
         self._bind(key)
-        self._begin(key)
+        self._call(self._begin, key)
 
     def act(self, observation: int) -> int:
         if observation.__class__ is not int or not 0 <= observation < self._observations:
             observation = symbol("observation", observation, self._observations)
-        return self._act(observation)
+        try:
+            return self._act(observation)
+        except Alarm:
+            raise self._fault() from None
 
     def learn(self, observation: int, action: int, reward: float) -> None:
         if not (
@@ -76,49 +51,62 @@ class RuleAgent:
         if not self._low <= reward <= self._high:
             real_number(f"reward for {type(self.rule).__name__}", reward, self._low, self._high)
         self._last_row = observation
-        self.changed = self._learn(observation, action, reward)
+        try:
+            self.changed = self._learn(observation, action, reward)
+        except Alarm:
+            raise self._fault() from None
 
-    def policy(self) -> Floats:
-        self._freshen_all(True)
-        return self._table.shares[:, : self._actions].copy()
-
-    def rows(self) -> Floats:
-        """The policy in the table itself, where rows are padded. Do not write to it."""
-        self._freshen_all(False)
-        return self._table.shares
+    def policy(self, audit: bool = True) -> Floats:
+        self._call(self._freshen, self._observations, audit)
+        table, shape = self.tables.plain, (self._observations, -1)
+        return table.weights.reshape(shape)[:, : self._actions] / table.sums.reshape(shape)[:, -1:]
 
     @property
-    def state(self) -> Any:
-        return self._table.state
+    def state(self) -> State:
+        return self.tables.binding.arrays[0]
+
+    @property
+    def compiled(self) -> bool:
+        return self.tables.compiled
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("rule", "_observations", "_actions", "changed", "_last_row")
-        rng = None if self.compiled else self._table.rng
-        return {"block": self._table.block, "rng": rng, **{k: getattr(self, k) for k in kept}}
+        kept = ("rule", "_observations", "_actions", "changed", "_last_row", "_rng")
+        return {"block": self.tables.plain.block, **{key: getattr(self, key) for key in kept}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        block, rng = state.pop("block"), state.pop("rng")
+        block = state.pop("block")
         self.__dict__.update(state)
-        self._bind(rng)
-        self._table.block[:] = block
+        self._bind(self._rng)
+        self.tables.plain.block[:] = block
 
-    def _bind(self, seed: Any) -> None:
+    def _bind(self, seed: int | np.random.Generator | None) -> None:
         """Make the table and the functions over it. `seed` serves a rule in plain Python."""
         low, high = self.rule.payoff_range
         self._low, self._high = max(low, -1e100), min(high, 1e100)
-        self._table = new_table(self.rule, self._observations, self._actions)
-        self._handle = handle = Handle(self._table)
-        needed = [function for function in _ARGUMENTS if self.rule.watches or function != _watch]
+        shape = self._observations, self._actions
+        self._rng: np.random.Generator | None = None
         try:
-            kernels = [kernel(function, handle.form, *_ARGUMENTS[function]) for function in needed]
-            bound = [partial(compiled, handle.address) for compiled in kernels]
-            self.compiled = True
+            self.tables = compiled_table(self.rule, *shape)
         except CompileError:
-            rng = np.random.default_rng(seed)
-            self._table = self._table._replace(rng=rng, draws=rng)
-            bound = [partial(function, self._table) for function in needed]
-            self.compiled = False
-        self._act, self._learn, self._freshen_all, self._begin, *self._watch = bound
+            self._rng = np.random.default_rng(seed)
+            self.tables = plain_table(self.rule, *shape, self._rng)
+        self.program = program = Program(self.tables.table, "an agent", self.compiled)
+        self._begin, self._act = program.bind(table_calls.begin), program.bind(table_calls.act)
+        self._learn, self._freshen = (
+            program.bind(table_calls.learn),
+            program.bind(table_calls.freshen),
+        )
+        if self.rule.watches:
+            self._watch = program.bind(table_calls.watch)
+
+    def _fault(self) -> Exception:
+        return fault_of([self.tables], [self.tables.plain.block[None]])
+
+    def _call(self, function: Any, *arguments: int) -> int:
+        try:
+            return function(*arguments)
+        except Alarm:
+            raise self._fault() from None
 
 
 class WatchingRuleAgent(RuleAgent):
@@ -128,4 +116,4 @@ class WatchingRuleAgent(RuleAgent):
         whole_game = [
             symbol("a revealed symbol", s, MAX_SYMBOLS) for s in (true_type, signal, response)
         ]
-        self.changed = max(self.changed, self._watch[0](self._last_row, *whole_game))
+        self.changed = max(self.changed, self._call(self._watch, self._last_row, *whole_game))

@@ -1,41 +1,41 @@
-"""Compiles a plain function, and all that it calls, for one form of record."""
+"""Compiles a plain function, and all that it calls, for one form of struct."""
 
 import inspect
-import re
 import threading
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from importlib import import_module
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
-from types import CellType, FunctionType, ModuleType
-from typing import Any
+from pickle import UnpicklingError
+from types import FunctionType
+from typing import Any, TypeVar
 
-from lewis_agents.runtime.fingerprint import (
-    OWN_PACKAGES,
-    fingerprint,
-    is_library,
-    package_of,
-    read_code,
-)
-from lewis_agents.runtime.records import METHODS, Form
-from lewis_env.checks import InputError
+import numpy as np
 
-_kernels: dict[tuple[Any, ...], Any] = {}
-_jitted: dict[str, Any] = {}
+from lewis_agents.runtime.cloning import Cloner
+from lewis_agents.runtime.compile_errors import CompileError, refuse_unsafe, shortened
+from lewis_agents.runtime.fingerprint import OWN_PACKAGES, fingerprint, package_of, read_code
+from lewis_agents.runtime.portable import compiles
+from lewis_agents.runtime.structs import METHODS, Form, Handle, Struct
+
+T = TypeVar("T")
+Listener = Callable[[str | None], object]
+_MACHINERY = ("compiler.py", "cloning.py", "compile_errors.py", "struct_types.py", "intrinsics.py")
+# NumPy's error model lets loops with a division use vector instructions.
+_OPTIONS = {"error_model": "numpy", "forceinline": True}
+
+NO_ADDRESS: Any = 0
+
+_compiled: dict[tuple[object, ...], Any] = {}
 _declared: set[str] = set()
-_listeners: list[Callable[[str | None], object]] = []
+_listeners: list[Listener] = []
 _lock = threading.RLock()
 
 
-class CompileError(InputError):
-    """A rule holds Python that Numba cannot compile."""
-
-
 @contextmanager
-def on_compile(listener: Callable[[str | None], object]) -> Iterator[None]:
-    """`listener(name)` is called before code is compiled, and then with None."""
+def on_compile(listener: Listener) -> Iterator[None]:
+    """`listener(name)` is called before what is not cached is compiled, and then with None."""
     _listeners.append(listener)
     try:
         yield
@@ -43,176 +43,171 @@ def on_compile(listener: Callable[[str | None], object]) -> Iterator[None]:
         _listeners.remove(listener)
 
 
-def kernel(function: Any, form: Form, *arguments: str, release_gil: bool = False) -> Any:
-    """`function(record, ...)` as machine code that takes the record's address in its place.
+class Program:
+    """Functions whose first argument is `struct`, which it keeps alive. They may be compiled."""
 
-    The result is cached on disk under a digest of all the code in it.
-    """
-    key = function, form, arguments
-    if key not in _kernels:
-        with _lock:
-            if key not in _kernels:
-                for listener in _listeners:
-                    listener("the rules")
-                _kernels[key] = _compile(function, form, arguments, release_gil)
-                for listener in _listeners:
-                    listener(None)
-    if isinstance(_kernels[key], str):
-        raise CompileError(_kernels[key])
-    return _kernels[key]
+    def __init__(self, struct: Struct, name: str, compiled: bool = True) -> None:
+        self._struct, self._name = struct, name
+        self.handle = Handle(struct) if compiled and compiles() else None
+
+    def bind(self, function: Callable[..., T], long: bool = False) -> Callable[..., T]:
+        """A `long` function lets other threads run meanwhile."""
+        if self.handle is None:
+            return np.errstate(all="ignore")(partial(function, self._struct))
+        build = partial(_python_function, release_gil=long)
+        return partial(_once(build, function, (self.handle.form,), self._name), self.handle.address)
 
 
-def _compile(function: Any, form: Form, arguments: tuple[str, ...], release_gil: bool) -> Any:
+def by_address(function: Callable[..., int], *forms: Form, name: str) -> Callable[..., int]:
+    """What `portable.call` takes for a function whose first arguments are structs of `forms`."""
+    return _once(_c_function, function, forms, name).address if compiles() else function
+
+
+def link(struct: Struct, *functions: Callable[..., int], name: str) -> None:
+    """Put each function of `struct` in its field of the same name, which holds `NO_ADDRESS`."""
+    form = Handle(struct if compiles() else None).form
+    for function in functions:
+        setattr(struct, function.__name__, by_address(function, form, name=name))
+
+
+def _python_function(clone: FunctionType, arguments: Any, cached: bool, release_gil: bool) -> Any:
     import numba
 
-    from lewis_agents.runtime import references
+    return numba.njit(clone, cache=cached, nogil=release_gil, **_OPTIONS).compile(arguments)
 
-    _declare_methods(form)
-    machinery = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    name = fingerprint(function, repr(form), arguments, *machinery)
-    signature = (references.reference_to(form), *(getattr(numba, kind) for kind in arguments))
-    dispatcher = numba.jit(
-        _clone(function, name), cache=True, nogil=release_gil, **_shared_options()
-    )
+
+def _c_function(clone: FunctionType, arguments: Any, cached: bool) -> Any:
+    import numba
+
+    return numba.cfunc(numba.int64(*arguments), cache=cached, **_OPTIONS)(clone)
+
+
+def _once(build: Any, function: Any, forms: tuple[Form, ...], name: str) -> Any:
+    key = function, forms
+    if key not in _compiled:
+        with _lock:
+            if key not in _compiled:
+                try:
+                    _compiled[key] = _compile(build, function, forms, name)
+                except CompileError as error:
+                    _compiled[key] = str(error)
+    if isinstance(_compiled[key], str):
+        raise CompileError(_compiled[key])
+    return _compiled[key]
+
+
+def _compile(build: Any, function: Any, forms: tuple[Form, ...], name: str) -> Any:
+    import numba
+
+    from lewis_agents.runtime.struct_types import reference_to
+
+    users = [method for form in forms for method in _declare_methods(form)]
+    clone = _own_cloner().clone(function)
+    # Numba's cache looks at one file and at no global, so the name holds a digest of all the code.
+    digest = fingerprint(function, repr(forms), _machinery())
+    _name_apart(clone, digest)
+    numbers = list(inspect.signature(function).parameters.values())[len(forms) :]
+    kinds = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+    arguments = (*map(reference_to, forms), *(kinds[each.annotation] for each in numbers))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", numba.NumbaWarning)
-            return dispatcher.compile(signature)
-    except OSError:
-        raise
-    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError) as error:
-        return _short_message(str(error), form)
+            return _through_cache(partial(build, clone, arguments), clone, digest, name)
     except Exception as error:  # on some code that it cannot take, Numba itself breaks
-        return _short_message(_as_report(error), form)
+        if not users:
+            raise
+        raise shortened(error, users[0].__code__) from None
 
 
-def _declare_methods(form: Form) -> None:
+def _through_cache(build: Callable[[bool], T], clone: FunctionType, digest: str, name: str) -> T:
+    """A cache that is damaged or cannot be written costs time, and nothing else."""
+    import numba
+
+    try:
+        folder = Path(numba.njit(clone, cache=True).stats.cache_path)
+    except RuntimeError:
+        folder = None
+    if files := list(folder.glob(f"*{digest}*")) if folder else []:
+        with suppress(Exception):
+            return build(True)
+        for file in files:
+            with suppress(OSError):
+                file.unlink()
+    try:
+        for listener in _listeners:
+            listener(name)
+        with suppress(OSError, EOFError, UnpicklingError):
+            return build(folder is not None)
+        return build(False)
+    finally:
+        for listener in _listeners:
+            listener(None)
+
+
+def _declare_methods(form: Form) -> list[FunctionType]:
+    """Returns those that a user wrote."""
     from numba.extending import overload_method
 
-    from lewis_agents.runtime.references import reference_class
+    from lewis_agents.runtime.struct_types import reference_class
 
-    for _, child in form.children:
-        _declare_methods(child)
-    if form.kind == "record" and form.detail not in _declared:
+    users = [method for _, child in form.children for method in _declare_methods(child)]
+    if form.kind not in ("struct", "rule"):
+        return users
+    methods, checked = METHODS[form.detail]
+    if form.detail not in _declared:
+        # All that a user's rule reaches is checked, and cloned anew: it may have been edited.
+        cloner = Cloner(partial(_jitted, checked=True)) if checked else _own_cloner()
+        overloads = {}
+        for name, method in methods.items():
+            if checked:
+                refuse_unsafe(method)
+            overloads[name] = _implementation(cloner.clone(method), form.detail)
+        owner, options = reference_class(form.detail), {**_OPTIONS, "boundscheck": checked}
+        for name, overload in overloads.items():
+            overload_method(owner, name, strict=False, jit_options=options)(overload)
         _declared.add(form.detail)
-        for name, method in METHODS[form.detail].items():
-            declare = overload_method(
-                reference_class(form.detail), name, strict=False, jit_options=_options(method)
-            )
-            declare(_implementation(name, form.detail))
+    if checked:
+        users += sorted(methods.values(), key=lambda method: package_of(method) in OWN_PACKAGES)
+    return users
 
 
-def _implementation(name: str, digest: str) -> Any:
-    def give(*types: Any, **named_types: Any) -> Any:
-        return _clone(METHODS[digest][name], digest)
+def _implementation(clone: FunctionType, digest: str) -> Callable[..., FunctionType]:
+    def give(*types: object, **named_types: object) -> FunctionType:
+        return clone
 
-    give.__signature__ = inspect.signature(METHODS[digest][name])  # type: ignore[attr-defined]
+    give.__signature__ = inspect.signature(clone)  # type: ignore[attr-defined]
+    _name_apart(clone, digest)
     return give
 
 
-def _shared_options() -> dict[str, Any]:
-    from lewis_agents.runtime.lowering import Pipeline
+@cache
+def _own_cloner() -> Cloner:
+    from lewis_agents.runtime.intrinsics import BUILT_INS
 
-    # NumPy's error model lets loops with a division use vector instructions.
-    return {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
-
-
-def _options(function: Any) -> dict[str, Any]:
-    return {
-        **_shared_options(),
-        "no_cpython_wrapper": True,
-        "forceinline": not hasattr(function, "out_of_line"),
-        # A stray index in a user's rule must raise, as it does in Python.
-        "boundscheck": package_of(function) not in OWN_PACKAGES,
-    }
+    return Cloner(partial(_jitted, checked=False), BUILT_INS)
 
 
-def _jit(function: Any) -> Any:
+def _jitted(function: FunctionType, clone: FunctionType, checked: bool) -> object:
     import numba
+    from numba.extending import register_jitable
+
+    from lewis_agents.runtime import intrinsics
 
     if hasattr(function, "native"):
-        return getattr(import_module(f"{__package__}.{function.native}"), function.__name__)
-    digest = fingerprint(function, function.__module__, function.__code__.co_firstlineno)
-    if digest not in _jitted:
-        clone = _clone(function, digest, resolve=False)
-        _jitted[digest] = numba.jit(clone, **_options(function))
-        _resolve(clone)  # afterwards, since a function may call itself
-    return _jitted[digest]
+        return getattr(intrinsics, function.__name__)
+    if checked:
+        refuse_unsafe(function)
+    _name_apart(clone, fingerprint(function, checked))
+    if function.__name__ in read_code(function.__code__)[1]:  # only this form can call itself
+        return numba.njit(clone, boundscheck=checked, **_OPTIONS)
+    return register_jitable(boundscheck=checked, **_OPTIONS)(clone)
 
 
-def _clone(function: Any, digest: str, resolve: bool = True) -> FunctionType:
-    """A copy whose name is its own in Numba's cache, and that calls compiled functions."""
-    cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
-    scope = dict(function.__globals__)
-    clone = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-    clone.__qualname__ = f"{function.__name__}_{digest}"
-    if resolve:
-        _resolve(clone)
-    return clone
+def _name_apart(clone: FunctionType, digest: str) -> None:
+    """Machine code is linked by name, also code that another process compiled and cached."""
+    clone.__qualname__ = f"{clone.__name__}_{digest}"
 
 
-def _resolve(clone: FunctionType) -> None:
-    _, loaded, names = read_code(clone.__code__)
-    scope, origin = clone.__globals__, package_of(clone)
-    scope.update({n: _compiled(scope[n], origin, names) for n in loaded if n in scope})
-    for cell in clone.__closure__ or ():
-        cell.cell_contents = _compiled(cell.cell_contents, origin, names)
-
-
-def _compiled(value: Any, origin: str, names: tuple[str, ...]) -> Any:
-    a_rule = isinstance(value, type) and hasattr(value, "hooks")  # as in Parent.update(self, …)
-    if not (a_rule or isinstance(value, FunctionType | ModuleType)) or is_library(value, origin):
-        return value
-    if isinstance(value, FunctionType):
-        return _jit(value)
-    stand_in = ModuleType(value.__name__)
-    for name in set(dir(value)).intersection(names):
-        others = tuple(other for other in names if other != name)
-        setattr(stand_in, name, _compiled(getattr(value, name), package_of(value), others))
-    return stand_in
-
-
-def _as_report(error: Exception) -> str:
-    """The cause and the places, innermost first, that Numba would have named."""
-    owners: Any = [
-        frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)
-    ]
-    in_place = "Inplace" in str(type(owners[-1]).__mro__)
-    cause = "It changes an array of integers, or the state in probabilities(), in place."
-    places = [f"During: typing at {each.loc}" for each in owners[::-1] if hasattr(each, "loc")]
-    return "\n".join([cause if in_place else str(error), *places])
-
-
-def _short_message(report: str, form: Form) -> str:
-    """Numba reports every level of the call. Keep the innermost place in the user's code."""
-    import linecache
-
-    report = re.sub(r"\x1b\[[0-9;]*m", "", report)
-    places = re.findall(r'(?:File "|at )([^"\n]+?)(?:", line | \()(\d+)', report)
-    ours = re.compile(rf"(^|[/\\])(numba|{'|'.join(OWN_PACKAGES)})[/\\]")
-    theirs = [(file, int(line)) for file, line in places if not ours.search(file)]
-    file, line = (theirs or _user_methods(form) or [("the rule", 0)])[0]
-    noise = (
-        *("Failed in", "No implementation of", "There are", "- Of which", "Overload", "With arg"),
-        *("Rejected as", "- Resolution failure", ">>>", "Internal error at"),
-    )
-    causes = [
-        text.strip().removeprefix("TypingError: ")
-        for text in report.partition("During:")[0].splitlines()
-    ]
-    cause = next((text for text in causes if text and not text.startswith(noise)), "")
-    cause = re.sub(r"( of type)? record_[0-9a-f]+", "", cause)
-    cause += " Write Parent.update(self, …)." if "'super'" in cause else ""
-    return (
-        f"this rule cannot be compiled: {file}, line {line}\n"
-        f"    {linecache.getline(file, line).strip()}\n{cause[:200]}\n"
-        'Compiled rules take numbers, arrays, math and most of NumPy. With engine="env" it runs '
-        "as plain Python."
-    )
-
-
-def _user_methods(form: Form) -> list[tuple[str, int]]:
-    methods = METHODS[form.detail].values() if form.kind == "record" else ()
-    codes = [method.__code__ for method in methods if package_of(method) not in OWN_PACKAGES]
-    inner = [place for _, child in form.children for place in _user_methods(child)]
-    return [(code.co_filename, code.co_firstlineno) for code in codes] + inner
+@cache
+def _machinery() -> bytes:
+    return b"".join(Path(__file__).with_name(name).read_bytes() for name in _MACHINERY)

@@ -1,32 +1,18 @@
-"""The interface of a table rule."""
+"""A table rule as a learner with parameters."""
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from gymnasium import spaces
 
+from lewis_agents.runtime.agent import RuleAgent, WatchingRuleAgent
+from lewis_agents.runtime.equations import Equations
 from lewis_env.checks import Floats, InputError, known_keys, one_of, real_number, refusal
-
-if TYPE_CHECKING:
-    from lewis_agents.runtime.agent import RuleAgent
-
-NOTHING, ROW, ALL = 0, 1, 2
-"""Whose probabilities an update changed: none, the played row's, or those of any row."""
 
 LARGEST = 1e100  # the limit of a parameter that has none, so that no sum of values overflows
 SMALLEST = 1e-100  # and of one that must be positive
-
-
-class Move(NamedTuple):
-    """One game, as the agent went through it."""
-
-    observation: int
-    action: int
-    payoff: float
-    probability: float  # with which the action was chosen
-    rng: Any  # rng.random() is a uniform number from the agent's own stream
 
 
 def parameter(default: float, low: float = -LARGEST, high: float = LARGEST) -> Any:
@@ -44,17 +30,14 @@ def fixed(value: float) -> Any:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-class Rule:
+class Rule(Equations):
     """An immutable set of parameters, and a `Learner`.
 
     Annotated class attributes are the parameters. Write `start`, `probabilities` and `update`;
     all but `start` are compiled, so they keep to numbers, arrays, `math` and NumPy.
     """
 
-    built_in: ClassVar[bool] = False
     source: ClassVar[str] = ""
-    payoff_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    hooks: ClassVar[tuple[str, ...]] = ("randomize", "probabilities", "update", "reveal")
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -90,40 +73,6 @@ class Rule:
                 raise refusal(name, "an integer", value)
             object.__setattr__(self, field.name, value)
 
-    def start(self, observations: int, actions: int) -> Any:
-        """A new agent's state: an array, or a tuple of arrays. It must not be random."""
-        raise InputError(f"{type(self).__name__} needs start(self, observations, actions)")
-
-    def randomize(self, state: Any, rng: Any) -> None:
-        """Optional: make the random part of a new agent's state, with `rng.random()`."""
-
-    def probabilities(self, state: Any, observation: int, out: Floats) -> Floats:
-        """Return each action's probability, or weights in proportion; all 0 means all alike.
-
-        `state` is read-only here. `out` is a row of zeros that may be filled and returned.
-        """
-        raise InputError("a rule needs probabilities(self, state, observation, out)")
-
-    def update(self, state: Any, move: Move) -> int | None:
-        """Change the state in place. Return `NOTHING`, `ROW` or `ALL`; None counts as `ALL`."""
-        raise InputError("a rule needs update(self, state, move)")
-
-    def reveal(self, state: Any, true_type: int, signal: int, response: int) -> int | None:
-        """Optional: see the whole game after `update`. Returns the same as `update`."""
-        return NOTHING
-
-    @property
-    def watches(self) -> bool:
-        """Whether it uses `reveal`."""
-        return type(self).reveal is not Rule.reveal
-
-    @property
-    def reports_changes(self) -> bool:
-        """False if an `update` that it inherits or calls was written for other probabilities."""
-        authors: Any = [each for each in type(self).__mro__ if "update" in vars(each)]
-        chosen = type(self).probabilities
-        return all(each.probabilities in (chosen, Rule.probabilities) for each in authors)
-
     @property
     def least_exploration(self) -> float:
         """The share of uniformly random play below which it never goes."""
@@ -156,8 +105,6 @@ class Rule:
         observation_space: spaces.Discrete,
         action_space: spaces.Discrete,
         rng: np.random.Generator,
-    ) -> "RuleAgent":
-        from lewis_agents.runtime.agent import RuleAgent, WatchingRuleAgent
-
+    ) -> RuleAgent:
         kind = WatchingRuleAgent if self.watches else RuleAgent
         return kind(self, int(observation_space.n), int(action_space.n), rng)

@@ -1,204 +1,157 @@
-"""A rule's state with its rows of probabilities kept ready. Agents and the engine both use it."""
+"""An agent's rows of probabilities, kept ready to draw from. Agents and the engine both use it."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_agents.rules.rows import TINY
-from lewis_agents.runtime.lanes import as_row, normalise, padded, pick, sums_width
-from lewis_agents.runtime.marks import out_of_line
-from lewis_agents.runtime.records import Known, aligned_zeros
-from lewis_agents.runtime.rule import ALL, NOTHING, ROW, Move, Rule
+from lewis_agents.runtime.equations import ALL, ROW
+from lewis_agents.runtime.portable import call
 from lewis_agents.runtime.sampling import Stream
-from lewis_env.checks import Floats, InputError, Ints, refusal
+from lewis_agents.runtime.structs import Struct
+from lewis_env.checks import Floats, Ints
 
-BAD_ROW = "a rule's probabilities() must return one finite number, not negative, for each action"
-UNREPORTED = (
-    "a row's probabilities changed, but the rule's update() did not say so. Return ROW if only the "
-    "played row can change, and else ALL. probabilities() must depend on the state alone"
-)
+GROUP = 4  # rows are padded with zeros to whole groups, which are summed and searched at once
+AUDIT_EVERY = 16  # games of a user's rule
+TINY = sys.float_info.min
+NO_ACTION = -1
+RAISED, BAD_ROW, UNREPORTED = 1, 2, 3  # alarms
+Function = Callable[..., int]
 
 
-class Table(NamedTuple):
-    """`shares[row]` are a row's probabilities, as of the epoch in `stamps[row]`.
+class Table(Struct):
+    """A row's weights begin at `row * width`, and hold if its stamp is the current epoch.
 
-    An update lowers one stamp or starts a new epoch: a row is worked out again when it is needed.
-    Rows of `shares`, and of their running `sums`, are padded to whole vectors.
+    A change of all rows starts a new epoch, and each is worked out again when it is needed.
+    A fault sets `alarm[0]`. What is played after that is safe, and must be thrown away.
     """
 
-    rule: Any
+    block: NDArray[np.uint64]  # the memory of the arrays below but `alarm`, and of the rule's state
+    size: int  # of the block
+    binding: object
+    update: Function  # these three are the rule's, in `binding`
+    reveal: Function
+    randomize: Function
+    settle: Function  # and these are below
+    audit: Function
+    audit_some: Function
+    watches: bool
     randomizes: bool
-    watches: Known
-    reports_changes: Known
-    audited: Known  # a user's rule
-    state: Any
-    frozen: Any  # the same arrays, read-only
-    rng: Any  # for the rule
-    draws: Any  # for choosing actions
-    epoch: Ints
+    audited: bool
+    observations: int
+    actions: int
+    width: int
+    first_step: int  # of the search in a row: the highest power of `GROUP` below the width
+    alarm: Ints
+    draws: Stream  # for choosing actions; the rule's own stream is the block's first word
+    epoch: Ints  # and after it the number of games
     stamps: Ints
-    out: Floats  # one entry for each action
-    shares: Floats
-    sums: Floats
-    block: NDArray[np.uint64]  # the memory of all the arrays above; the streams' keys are first
+    scales: Floats  # by row: 1 over its total weight
+    weights: Floats
+    sums: Floats  # running, by row
+    out: Floats
 
-    def restart(self, blank: NDArray[np.uint64], key: Any) -> None:
+    def restart(self, blank: NDArray[np.uint64], key: np.uint64) -> None:
         block = self.block
-        for index in range(len(block)):
+        for index in range(self.size):
             block[index] = blank[index]
-        block[0], block[1] = key, ~key
-        self.rule.randomize(self.state, self.rng)
-        if self.stamps[0] != self.epoch[0]:
-            for row in range(len(self.stamps)):
-                refresh_row(self, row)
-            for index in range(0 if self.randomizes else len(block)):
-                blank[index] = block[index]  # so that later runs start with their rows ready
-
-    def act(self, observation: int) -> int:
-        return self.choose(observation, self.draws.random())
-
-    def choose(self, observation: int, u: float) -> int:
-        self.freshen(observation)
-        return pick(self.sums[observation], self.shares.shape[1], u)
-
-    def learn(self, observation: int, action: int, payoff: float) -> int:
-        """Update after `act`, and return what changed."""
-        move = Move(observation, action, payoff, self.shares[observation, action], self.rng)
-        return self.outdate(observation, self.rule.update(self.state, move))
-
-    def watch(self, observation: int, true_type: int, signal: int, response: int) -> int:
-        if not self.watches:
-            return NOTHING
-        return self.outdate(observation, self.rule.reveal(self.state, true_type, signal, response))
-
-    def outdate(self, row: int, answer: Any) -> int:
-        changed = ALL if answer is None else int(answer)
-        if (changed != NOTHING) & (changed != ROW) | (not self.reports_changes):
-            self.epoch[0] += 1
-            return ALL
-        self.stamps[row] -= changed
-        return changed
-
-    def export(self, flat: Floats, start: int, labels: Ints) -> int:
-        """Write the policy from `start` on, its actions renamed by `labels`."""
-        actions = len(self.out)
-        for row in range(len(self.stamps)):
-            self.confirm(row)
-            for action in range(actions):
-                flat[start + labels[action]] = self.shares[row, action]
-            start += actions
-        return start
-
-    def confirm(self, row: int) -> None:
-        """Freshen a row, and catch a user's rule that changed it without saying so."""
-        if self.audited and self.stamps[row] == self.epoch[0]:
-            _audit(self, row)
-        self.freshen(row)
+        block[0], self.draws.key[0] = key, ~key
+        if self.randomizes:
+            call(self.randomize, self.binding, self, 0, 0, 0.0)
 
     def freshen(self, row: int) -> None:
         if self.stamps[row] != self.epoch[0]:
-            refresh_row(self, row)
+            call(self.update, self.binding, self, row, NO_ACTION, 0.0)
 
-    def row(self, row: int) -> Floats:
-        return self.shares[row, : len(self.out)]
+    def choose(self, row: int, u: float) -> int:
+        """The first action whose running sum is above u, with no branch that depends on u."""
+        self.freshen(row)
+        sums, start, step = self.sums, row * self.width, self.first_step
+        last = start + self.actions - 1
+        limit, found = u * sums[last], start
+        while step:
+            passed = int(sums[min(found + step - 1, last)] <= limit)
+            passed += sums[min(found + 2 * step - 1, last)] <= limit
+            passed += sums[min(found + 3 * step - 1, last)] <= limit
+            found += passed * step
+            step >>= 2
+        return min(found, last) - start
 
-    def weigh(self, row: int) -> None:
-        """The first half of a refresh. Weights that were just written to `out` are slow to read."""
-        for action in range(len(self.out) if self.audited else 0):
-            self.out[action] = 0.0
-        weights = as_row(self.rule.probabilities(self.frozen, row, self.out))
-        if len(weights) != len(self.out):
-            raise InputError(BAD_ROW)
-        if weights.ctypes.data != self.out.ctypes.data:
-            self.store(row, weights)
+    def learn(self, row: int, action: int, payoff: float) -> int:
+        """Update after `choose`, and return what changed."""
+        return call(self.update, self.binding, self, row, action, payoff)
 
-    def settle(self, row: int) -> None:
-        if self.stamps[row] != self.epoch[0]:
-            self.store(row, self.out)
+    def watch(self, row: int, true_type: int, signal: int, response: int) -> int:
+        changed = call(self.reveal, self.binding, self, true_type, signal, 1.0 * response)
+        self.epoch[0] += changed == ALL
+        self.stamps[row] -= changed == ROW
+        return changed
 
-    def store(self, row: int, weights: Floats) -> None:
-        total = normalise(weights, self.shares[row], self.sums[row])
-        if not (total >= TINY) & (total <= 1e300):
-            _make_uniform(self, row, total)
-        self.stamps[row] = self.epoch[0]
-
-
-@out_of_line
-def refresh_row(table: Table, row: int) -> None:
-    table.weigh(row)
-    table.settle(row)
-
-
-@out_of_line
-def _audit(table: Table, row: int) -> None:
-    shares, difference = table.row(row), 0.0
-    for action in range(len(shares)):
-        difference += shares[action] * math.sqrt(action + 1)  # tells rows apart, with no copy
-    table.stamps[row] -= 1
-    refresh_row(table, row)
-    for action in range(len(shares)):
-        difference -= shares[action] * math.sqrt(action + 1)
-    if abs(difference) > 1e-6:
-        raise InputError(UNREPORTED)
+    def export(self, policy: Floats, start: int, labels: Ints) -> int:
+        """Write the policy from `start` on, its actions renamed by `labels`. Returns its end."""
+        for row in range(self.observations):
+            if self.audited:
+                call(self.audit, self, row)
+            self.freshen(row)
+            weights, first = self.weights, row * self.width
+            total = self.sums[first + self.width - 1]
+            for action in range(self.actions):
+                policy[start + labels[action]] = weights[first + action] / total
+            start += self.actions
+        return start
 
 
-@out_of_line
-def _make_uniform(table: Table, row: int, total: float) -> None:
-    if not total < TINY:
-        raise InputError(BAD_ROW)
-    out = table.out
-    for action in range(len(out)):
-        out[action] = 1.0
-    normalise(out, table.shares[row], table.sums[row])
+def settle(table: Table, row: int) -> int:
+    """Sum a row's new weights. Each group waits for one addition of the group before."""
+    weights, sums, start, total = table.weights, table.sums, row * table.width, 0.0
+    index, end = start, start + table.width
+    while index < end:
+        one = weights[index]
+        two = one + weights[index + 1]
+        three = two + weights[index + 2]
+        sums[index], sums[index + 1], sums[index + 2] = total + one, total + two, total + three
+        total += three + weights[index + 3]
+        sums[index + 3] = total
+        index += GROUP
+    if table.audited:
+        for action in range(table.actions):
+            table.out[action] = 0.0
+            if weights[start + action] < 0:
+                total = math.nan
+    if not TINY <= total <= 1e300:  # no weight at all means all actions alike
+        if not total < TINY:
+            table.alarm[0] = table.alarm[0] or BAD_ROW
+        total, index = 0.0, start
+        while index < end:
+            weights[index] = index < start + table.actions
+            total = sums[index] = total + weights[index]
+            index += 1
+    table.scales[row], table.stamps[row] = 1 / total, table.epoch[0]
+    return ROW
 
 
-def new_table(rule: Rule, observations: int, actions: int) -> Table:
-    state = rule.start(observations, actions)
-    parts = state if isinstance(state, tuple) else (state,)
-    if not all(isinstance(part, np.ndarray) and part.dtype.kind in "biuf" for part in parts):
-        name = f"the result of {type(rule).__name__}.start()"
-        raise refusal(name, "a NumPy array of numbers, or a tuple of them", state)
-    keys, counters = (
-        np.zeros((2, 1), np.uint64),
-        [np.ones(1, np.int64), np.zeros(observations, np.int64)],
-    )
-    arrays = [
-        keys,
-        *counters,
-        *parts,
-        np.zeros(actions),
-        np.zeros((observations, padded(actions))),
-        np.full((observations, sums_width(actions)), np.inf),
-    ]
-    offsets = [0]
-    for array in arrays:
-        end = offsets[-1] + -(-array.nbytes // 8)
-        offsets.append(end if len(offsets) < 3 else padded(end))  # rows start on a cache line
-    block = aligned_zeros(offsets[-1], np.uint64)
-    keys, epoch, stamps, *copies, out, shares, sums = _placed(block, arrays, offsets)
-    frozen = [copy.view() for copy in copies]
-    for view in frozen:
-        view.flags.writeable = False
-    randomizes = type(rule).randomize is not Rule.randomize
-    flags = Known(rule.watches), Known(rule.reports_changes), Known(not rule.built_in)
-    states = _shaped_like(state, copies), _shaped_like(state, frozen)
-    streams = Stream(keys[0]), Stream(keys[1])
-    return Table(
-        rule, randomizes, *flags, *states, *streams, epoch, stamps, out, shares, sums, block
-    )
+def audit(table: Table, row: int) -> int:
+    """Catch a user's rule that changed a row without saying so."""
+    if table.stamps[row] == table.epoch[0]:
+        before = _checksum(table, row)
+        call(table.update, table.binding, table, row, NO_ACTION, 0.0)
+        if abs(_checksum(table, row) - before) > 1e-6:
+            table.alarm[0] = table.alarm[0] or UNREPORTED
+    return 0
 
 
-def _shaped_like(state: Any, arrays: list[Any]) -> Any:
-    if not isinstance(state, tuple):
-        return arrays[0]
-    return state._make(arrays) if hasattr(state, "_make") else tuple(arrays)
+def audit_some(table: Table) -> int:
+    games = table.epoch[1] = table.epoch[1] + 1
+    if games % AUDIT_EVERY == 0:
+        call(table.audit, table, games // AUDIT_EVERY % table.observations)
+    return 0
 
 
-def _placed(block: Any, arrays: list[Any], offsets: list[int]) -> Iterator[Any]:
-    for array, offset in zip(arrays, offsets, strict=False):
-        view: Any = np.ndarray(array.shape, array.dtype, block, 8 * offset)
-        view[...] = array
-        yield view
+def _checksum(table: Table, row: int) -> float:
+    """Tells rows apart, with no copy."""
+    total = 0.0
+    for action in range(table.actions):
+        total += table.weights[row * table.width + action] * math.sqrt(action + 1)
+    return total * table.scales[row]

@@ -1,0 +1,175 @@
+"""Knows exactly whether every meeting of a script's agents is above the threshold.
+
+An agent that changes is only marked. Its meetings are worked out again once they could be all
+that still fail, so a game costs the same on any size of sparse graph.
+"""
+
+import numpy as np
+
+from lewis_agents.runtime.equations import ROW
+from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
+from lewis_agents.runtime.table import Table
+from lewis_env.checks import Floats, Ints
+from lewis_env.games.script import Script
+from lewis_env.measures.thresholds import MARGIN
+from lewis_harness.engine.run_loop import Labels, own_labels
+from lewis_harness.engine.stages import NO_MOVE, Stage, best_by_type, stages
+
+CLEAN, EVERY_ROW = -2, -1
+
+
+class ScriptWatcher(Struct):
+    """Agent number `move * members + member` is that member in that move."""
+
+    tables: StructList[Table]  # by agent
+    labels: StructList[Labels]  # by move
+    moves: int
+    members: int
+    greedy: bool
+    policies: Floats  # as they are judged, in the game's labels
+    starts: Ints  # of each agent's policy
+    # The game.
+    types: int
+    prior: Floats
+    best: Floats
+    allowance: float  # a convention loses less than this
+    stages: StructList[Stage]
+    stage_count: int
+    chances: Floats  # of the states before a stage and after it
+    most_states: int
+    # The meetings. An agent's own are in `attended`, from its entry in `offsets` to the next.
+    meetings: Ints  # the agents, move by move
+    offsets: Ints
+    attended: Ints
+    fails: Ints  # 1 for a meeting that is not above the threshold
+    counted_in: Ints  # the number of the recount in which it was last worked out
+    marks: Ints  # by agent: CLEAN, EVERY_ROW or the one changed row
+    marked: Ints
+    marked_count: int = 0
+    marked_meetings: int = 0
+    failing: int = 0
+    recounts: int = 0
+    witness: int = 0  # the type that last ruled a convention out
+
+    def notice(self, agent: int, row: int, change: int) -> None:
+        row = row if change == ROW else EVERY_ROW
+        if self.marks[agent] == CLEAN:
+            self.marked[self.marked_count] = agent
+            self.marked_count += 1
+            self.marked_meetings += self.offsets[agent + 1] - self.offsets[agent]
+        elif self.marks[agent] != row:
+            row = EVERY_ROW
+        self.marks[agent] = row
+
+    def passed(self) -> bool:
+        if self.marked_count and self.failing <= self.marked_meetings:
+            self.recount()
+        return self.failing == 0
+
+    def recount(self) -> None:
+        self.recounts += 1
+        for index in range(self.marked_count):
+            self.read(self.marked[index])
+        for index in range(self.marked_count):
+            agent = self.marked[index]
+            for place in range(self.offsets[agent], self.offsets[agent + 1]):
+                meeting = self.attended[place]
+                if self.counted_in[meeting] != self.recounts:
+                    fails = int(self.loses_too_much(meeting))
+                    self.failing += fails - self.fails[meeting]
+                    self.fails[meeting], self.counted_in[meeting] = fails, self.recounts
+        self.marked_count = self.marked_meetings = 0
+
+    def read(self, agent: int) -> None:
+        """Copy a marked agent's changed rows, made greedy if that is the criterion."""
+        table, only = self.tables[agent], self.marks[agent]
+        names, weights = self.labels[agent // self.members].names, table.weights
+        self.marks[agent] = CLEAN
+        for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
+            table.freshen(row)
+            source, target = row * table.width, self.starts[agent] + row * table.actions
+            scale, cutoff, ties = table.scales[row], 0.0, 0
+            if self.greedy:
+                for action in range(table.actions):
+                    cutoff = max(cutoff, weights[source + action] * (1 - MARGIN))
+                for action in range(table.actions):
+                    ties += weights[source + action] >= cutoff
+                scale = 1 / ties
+            for action in range(table.actions):
+                weight = weights[source + action]
+                share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
+                self.policies[target + names[action]] = share
+
+    def loses_too_much(self, meeting: int) -> bool:
+        loss, true_type = 0.0, self.witness
+        for _ in range(self.types):
+            loss += self.prior[true_type] * (self.best[true_type] - self.worth(meeting, true_type))
+            if loss >= self.allowance:
+                self.witness = true_type
+                return True
+            true_type = true_type + 1 if true_type + 1 < self.types else 0
+        return False
+
+    def worth(self, meeting: int, true_type: int) -> float:
+        chances, now, later = self.chances, 0, self.most_states
+        chances[now] = 1.0
+        for index in range(self.stage_count):
+            stage = self.stages[index]
+            entries, first, stride = stage.table, stage.by_type[true_type], stage.stride
+            if stage.move != NO_MOVE:
+                entries = self.policies
+                first += self.starts[self.meetings[meeting * self.moves + stage.move]]
+            for state in range(stage.following):
+                chances[later + state] = 0.0
+            for state in range(stage.states):
+                chance = chances[now + state]
+                if chance != 0:
+                    entry, successor = first + stage.by_state[state], stage.successors[state]
+                    for value in range(stage.values):
+                        reached = later + successor + stride * value
+                        chances[reached] += chance * entries[entry + value]
+            now, later = later, now
+        return chances[now]
+
+
+def policy_starts(script: Script) -> list[int]:
+    """Where each move's policies begin in a flat array, and where the last one's end."""
+    sizes = [script.members * move.observations * move.actions for move in script.moves]
+    return np.cumsum([0, *sizes]).tolist()
+
+
+def script_watcher(
+    script: Script, tables: StructList[Table], bar: float | None, greedy: bool
+) -> ScriptWatcher:
+    """Without a `bar` it only holds the tables, labels and meetings."""
+    moves, members, best = len(script.moves), script.members, best_by_type(script)
+    meetings = (script.meetings + members * np.arange(moves)).ravel()
+    sizes = np.repeat([move.observations * move.actions for move in script.moves], members)
+    chain = [] if bar is None else stages(script)
+    most_states = max((stage.following for stage in chain), default=1)
+    none = np.zeros(1, np.int64)
+    blank = Stage(NO_MOVE, np.zeros(1), none, none, 0, 0, none, 0, 0)
+    return ScriptWatcher(
+        tables,
+        StructList.of([own_labels(move.actions) for move in script.moves]),
+        moves,
+        members,
+        greedy,
+        aligned_zeros(sizes.sum()),
+        sizes.cumsum() - sizes,
+        len(best),
+        script.prior,
+        best,
+        float(script.prior @ best) - (bar or 0),
+        StructList.of(chain or [blank]),
+        len(chain),
+        aligned_zeros(2 * most_states),
+        most_states,
+        meetings,
+        offsets=np.append(0, np.bincount(meetings, minlength=moves * members).cumsum()),
+        attended=np.argsort(meetings, kind="stable") // moves,
+        fails=aligned_zeros(len(script.meetings), np.int64),
+        counted_in=aligned_zeros(len(script.meetings), np.int64),
+        marks=np.full(moves * members, CLEAN),
+        marked=aligned_zeros(moves * members, np.int64),
+    )

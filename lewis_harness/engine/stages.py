@@ -1,0 +1,141 @@
+"""A script's success for one type, without errors, as a chain of sums that a loop can follow.
+
+A *state* is a combination of the values that later stages need, other than those which the type
+fixes. Each stage carries the states' chances on, through a move, a draw or a factor.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lewis_agents.runtime.structs import Struct
+from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.games.script import TYPE, Derive, Draw, Error, Move, Script, Variable
+
+NO_MOVE = -1
+MAX_STATES = 1 << 24
+
+
+class Stage(Struct):
+    """From a state, value v has the entry `by_type[type] + by_state[state] + v` as its weight."""
+
+    move: int  # whose policy holds the entries; with `NO_MOVE`, `table` does
+    table: Floats
+    by_type: Ints
+    by_state: Ints
+    states: int
+    values: int
+    successors: Ints  # by state, for value 0
+    stride: int  # what each further value adds to the successor: 0 if it is not needed later
+    following: int  # the number of states after it
+
+
+class _Link(NamedTuple):
+    """A table, or a move's policy, indexed by some variables and then by the one that it sets."""
+
+    move: int
+    table: Floats
+    axes: tuple[tuple[Variable, int], ...]  # each with its length
+    sets: Variable | None
+
+
+def stages(script: Script) -> list[Stage]:
+    fixed = {TYPE: np.arange(script.sizes[TYPE])}
+    links = _links(script, fixed)
+    found, live = [], list[Variable]()
+    for position, (move, table, axes, sets) in enumerate(links):
+        needed = {variable for later in links[position + 1 :] for variable, _ in later.axes}
+        sizes = [script.sizes[variable] for variable in live]
+        states = np.arange(math.prod(sizes))
+        held = dict(zip(live, np.unravel_index(states, sizes) if live else (), strict=True))
+        values = 1 if sets is None else script.sizes[sets]
+        by_type, by_state, stride = np.zeros_like(fixed[TYPE]), np.zeros_like(states), values
+        for variable, length in reversed(axes):
+            if variable in fixed:
+                by_type += stride * fixed[variable]
+            else:
+                by_state += stride * held[variable]
+            stride *= length
+        live = [variable for variable in [*live, sets] if variable in needed]
+        successors = np.zeros_like(states)
+        for variable in live:
+            successors = successors * script.sizes[variable] + held.get(variable, 0)
+        following = math.prod(script.sizes[variable] for variable in live)
+        if following > MAX_STATES:
+            raise InputError(
+                f"game has {following:,} combinations of values under way at once; the limit for "
+                f"judging policies is {MAX_STATES:,}"
+            )
+        entries = table.ravel(), by_type, by_state, len(states), values
+        found.append(Stage(move, *entries, successors, int(sets in needed), following))
+    return found
+
+
+def best_by_type(script: Script) -> Floats:
+    """For each type, a success that no game exceeds."""
+    best = np.ones(script.sizes[TYPE])
+    for variables, table in script.success:
+        if table is not None:
+            values = table if len(script.success) == 1 else np.abs(table)
+            own = variables.index(TYPE) if TYPE in variables else None
+            best *= values.max(tuple(axis for axis in range(table.ndim) if axis != own))
+    return best
+
+
+def _links(script: Script, fixed: dict[Variable, Ints]) -> list[_Link]:
+    """In the order of play, each factor as early as it can be. Adds to `fixed`."""
+    source: list[Variable] = []  # an error changes nothing here
+    for step in script.steps:
+        source.append(source[step.source] if isinstance(step, Error) else step.variable)
+
+    def axes(variables: tuple[Variable, ...]) -> tuple[tuple[Variable, int], ...]:
+        return tuple((source[variable], script.sizes[variable]) for variable in variables)
+
+    links: list[_Link] = []
+    numbers = {move.variable: number for number, move in enumerate(script.moves)}
+    for step in script.steps:
+        if isinstance(step, Derive) and source[step.source] in fixed:
+            fixed[step.variable] = step.values[fixed[source[step.source]]]
+        elif isinstance(step, Derive):
+            table = np.eye(script.sizes[step.variable])[step.values]
+            links.append(_Link(NO_MOVE, table, axes((step.source,)), step.variable))
+        elif isinstance(step, Draw) and step.variable != TYPE:
+            links.append(_Link(NO_MOVE, step.chances, axes(step.given), step.variable))
+        elif isinstance(step, Move):
+            links.append(_Link(numbers[step.variable], np.zeros(1), axes(step.sees), step.variable))
+    matches = []
+    for variables, table in script.success:
+        if table is None:
+            matches.append(axes(variables))
+        else:
+            _insert(links, _Link(NO_MOVE, table, axes(variables), None))
+    while matches:
+        pair = matches.pop()
+        if not _absorb(links, pair, [axis for other in matches for axis in other], fixed):
+            _insert(links, _Link(NO_MOVE, np.eye(pair[0][1], pair[1][1]), pair, None))
+    return links
+
+
+def _insert(links: list[_Link], factor: _Link) -> None:
+    variables = {variable for variable, _ in factor.axes}
+    places = (place + 1 for place, link in enumerate(links) if link.sets in variables)
+    links.insert(max(places, default=0), factor)
+
+
+def _absorb(
+    links: list[_Link],
+    pair: tuple[tuple[Variable, int], ...],
+    others: list[tuple[Variable, int]],
+    fixed: dict[Variable, Ints],
+) -> bool:
+    """Where only a match needs an action, just the matching action's chance is read."""
+    used = {variable for variable, _ in [*others, *(axis for link in links for axis in link.axes)]}
+    for (action, actions), (goal, goals) in (pair, pair[::-1]):
+        if action not in used and goals <= actions and action != goal:
+            for place, link in enumerate(links):
+                known = goal in fixed or goal in [earlier.sets for earlier in links[:place]]
+                if link.sets == action and known:
+                    links[place] = link._replace(axes=(*link.axes, (goal, actions)), sets=None)
+                    return True
+    return False
