@@ -84,10 +84,13 @@ def _caught(bound: Binding, table: Table, first: int, second: int, third: float)
     return NOTHING
 
 
+def _catching(hook: Hook, number: int) -> Hook:
+    """A copy of `_caught`. A closure would do, but Numba does not find one again in its cache."""
+    copy = FunctionType(_caught.__code__, globals() | {"_HOOK": hook, "_NUMBER": number})
+    copy.__annotations__ = _caught.__annotations__
+    return copy
+
+
 HOOKS: tuple[Hook, ...] = (update, reveal, randomize)
 _HOOK, _NUMBER = update, 1
-# A copy for each hook. Closures would do, but Numba does not find those again in its cache.
-CATCHING: dict[Hook, Hook] = {
-    hook: FunctionType(_caught.__code__, globals() | {"_HOOK": hook, "_NUMBER": number})
-    for number, hook in enumerate(HOOKS, start=1)
-}
+CATCHING = {hook: _catching(hook, number) for number, hook in enumerate(HOOKS, start=1)}
