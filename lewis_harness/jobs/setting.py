@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,8 @@ import numpy as np
 from lewis_agents import Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, refusal, whole_number
-from lewis_env.games.building import as_wiring
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Move, Script, Scripted
-from lewis_env.games.wiring import Wiring
 from lewis_env.measures.thresholds import threshold
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import Lineup
@@ -58,10 +56,6 @@ class Setting:
             if profile.rule is not None:
                 self._check_payoffs(profile.rule, move)
                 vet(profile.rule, move.observations, move.actions)
-
-    @cached_property
-    def wiring(self) -> Wiring:
-        return as_wiring(self.game)
 
     @property
     def policy_size(self) -> int:
