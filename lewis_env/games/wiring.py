@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_env.checks import Floats, InputError, Ints, one_of, refusal, whole_number
-from lewis_env.games import chance as play
+from lewis_env.checks import InputError, Ints, one_of, refusal, whole_number
 from lewis_env.games.pair import MAX_SYMBOLS, Game
 from lewis_env.games.script import TYPE, Factor, Move, Script, ScriptWriter, Variable
 
@@ -44,7 +43,6 @@ class Seat(NamedTuple):
     role: str
     hears: tuple[int, ...]
     feature: Ints
-    inputs: tuple[play.Link, ...]
     observations: int
     actions: int
 
@@ -90,11 +88,6 @@ class Wiring:
         return np.zeros((1, len(self.seats)), dtype=np.int64)
 
     @property
-    def draws(self) -> int:
-        """How many uniform numbers a game takes."""
-        return 1 + len(self.links()) + (len(self.casts) > 1)
-
-    @property
     def is_pair(self) -> bool:
         """Whether each game is the basic one, of a sender and a receiver."""
         return len(self.seats) == 2 and all(
@@ -108,23 +101,6 @@ class Wiring:
     def pending(self, seat: int) -> list[int]:
         """The seats before `seat` whose signal it, or a later one, has yet to hear."""
         return sorted({s for later in self.seats[seat:] for s in later.hears if s < seat})
-
-    def payoff_tables(self, seat: int) -> tuple[Floats, Floats]:
-        """A receiver's `[type, response]` for the others and for itself. Receivers multiply."""
-        receiver = self.seats[seat]
-        if self.players[receiver.name].feature is None:
-            return self.game.sender_payoffs, self.game.receiver_payoffs
-        table = np.eye(receiver.actions)[receiver.feature]
-        return table, table
-
-    def links(self) -> list[play.Link]:
-        """Every link in the order of play: each seat's inputs, then a receiver's response."""
-        found: list[play.Link] = []
-        for seat in self.seats:
-            found += seat.inputs
-            if seat.role == "receiver":
-                found.append(play.link(self.game.response_error, seat.actions))
-        return found
 
     @cached_property
     def script(self) -> Script:
@@ -260,9 +236,7 @@ def _seat(game: Game, name: str, player: Player, earlier: list[Seat]) -> Seat:
         raise refusal(f"players: {name}: feature", allowed, player.feature)
     values = int(feature.max()) + 1
     hears = tuple([seat.name for seat in earlier].index(speaker) for speaker in player.hears)
-    inputs = tuple(play.link(game.signal_error, earlier[speaker].actions) for speaker in hears)
-    inputs = inputs or (play.link(game.type_error, values),)
-    observations = math.prod(passage.symbols for passage in inputs)
+    observations = math.prod(earlier[speaker].actions for speaker in hears) if hears else values
     if observations > MAX_SYMBOLS:
         raise InputError(
             f"players: {name} hears {observations:,} combinations of signals; "
@@ -271,7 +245,7 @@ def _seat(game: Game, name: str, player: Player, earlier: list[Seat]) -> Seat:
     actions = player.signals or game.signals
     if player.role == "receiver":
         actions = game.responses if player.feature is None else values
-    return Seat(name, player.role, hears, feature, inputs, observations, actions)
+    return Seat(name, player.role, hears, feature, observations, actions)
 
 
 def _capacity(wiring: Wiring) -> int | None:

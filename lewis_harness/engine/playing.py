@@ -11,7 +11,7 @@ from lewis_agents.runtime.table_making import RuleTable, fault_of
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script
-from lewis_env.measures.thresholds import MARGIN
+from lewis_env.measures.thresholds import bar
 from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.interpreter import interpreter
@@ -94,7 +94,7 @@ def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan
         options.max_games,
         options.hold,
         run_loop.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
-        (theta or 0.0) + MARGIN,
+        bar(setting.game.script, theta or 0.0),
         options.relabel,
         float(options.payoff_offset),
         pauses,
