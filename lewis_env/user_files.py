@@ -6,6 +6,7 @@ others, whose neighbours may have the same names, and it may be edited and run a
 
 import ast
 import hashlib
+import os
 import sys
 import sysconfig
 import threading
@@ -190,12 +191,11 @@ def _hide_namesakes(folder: Path, names: set[str]) -> dict[str, ModuleType]:
 
 
 def _module_names(folder: Path) -> set[str]:
-    names = set()
-    for path in folder.iterdir():
-        with suppress(OSError):
-            if path.suffix == ".py" or any(path.glob("*.py")):
-                names.add(path.stem)
-    return names - {"__main__", "__init__"}
+    with os.scandir(folder) as entries:
+        names = {
+            e.name.removesuffix(".py") for e in entries if e.name.endswith(".py") or e.is_dir()
+        }
+    return {name for name in names if name.isidentifier() and not name.startswith("__")}
 
 
 def _location(spec: ModuleSpec) -> str:

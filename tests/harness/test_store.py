@@ -128,7 +128,8 @@ def test_a_stopped_job_goes_on_to_the_results_of_an_unbroken_one(tmp_path, stop)
     (tmp_path / "mine.py").write_text(SLOW_AGENT)
     spec, out = f"{tmp_path}/mine.py:Slow", tmp_path / "out"
     workers = 1 if stop == signal.SIGKILL else 2
-    command = [*LEWIS, "run", "--agent", spec, "--runs=2000", f"--workers={workers}", "--out", out]
+    command = [*LEWIS, "run", "--agent", spec, "--runs=2000", "--hold=0", "--out", out]
+    command.append(f"--workers={workers}")
     with subprocess.Popen(command, env=os.environ | {"PAUSE": "0.02"}) as process:
         wait_until(lambda: list(out.glob("runs/part*")))
         children = psutil.Process(process.pid).children()
@@ -138,7 +139,8 @@ def test_a_stopped_job_goes_on_to_the_results_of_an_unbroken_one(tmp_path, stop)
     runs = 2000
     assert 0 < len(pd.read_parquet(out / "runs")) < runs
     resumed = simulate(Game(3), spec, runs=runs, out=out)
-    assert_same_runs(resumed, simulate(Game(3), "support:WinStay", runs=runs, seed=resumed.seed))
+    unbroken = simulate(Game(3), "support:WinStay", runs=runs, seed=resumed.seed, hold=0)
+    assert_same_runs(resumed, unbroken)
 
 
 def test_ctrl_c_reaches_into_an_endless_compiled_run(tmp_path):
