@@ -15,8 +15,8 @@ from lewis_env.games.script import Scripted
 from lewis_env.measures import exact
 from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
-from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.engine.playing import by_move, playing
+from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options

@@ -171,3 +171,24 @@ def test_a_moved_project_replays_and_goes_on(tmp_path):
         assert len(run_sweep(project, runs)[0]) == runs and len(load(project / "out")) == 1
     alone = shutil.move(project / "out", tmp_path / "results")
     assert load(alone)[0].replay(1).games == games[1]
+
+
+class OwnGame:
+    """Its keywords leave out its size."""
+
+    def __init__(self, types):
+        self.script = Game(types).script
+
+    def keywords(self):
+        return {}
+
+
+def test_a_game_of_ones_own_replays_and_an_edit_to_it_is_noticed(tmp_path):
+    job = JOB | {"agent": "q-learning", "engine": "env", "runs": 2, "out": tmp_path}
+    results = simulate(**job | {"game": OwnGame(2)})
+    replay = results.replay(1)
+    assert replay.games == results.games[1] and "success" in repr(replay) and replay.draw().axes
+    with pytest.raises(InputError, match="the game is your own"):
+        load(tmp_path)[0].replay(1)
+    with pytest.raises(InputError, match=r"edited since, in game\.script"):
+        simulate(**job | {"game": OwnGame(3)})
