@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, flag, real_number, refusal, whole_number
-from lewis_env.games.pair import Game
-from lewis_env.games.payoffs import possible_payoffs
+from lewis_env.games.pair import Game, by_signal
 from lewis_env.measures import pair as measures
 from lewis_env.protocol import check_policy
 
@@ -31,7 +30,9 @@ class Replicator:
     """
 
     def __init__(self, game: Game, mutation: float = 0.0) -> None:
-        self.game, self.mutation = _two_players(game), real_number("mutation", mutation, 0, 1)
+        if not isinstance(game, Game):
+            raise refusal("game", "a two-player Game for evolution", game)
+        self.game, self.mutation = game, real_number("mutation", mutation, 0, 1)
         self.sender_strategies = _strategies("sender", game.types, game.signals)
         self.receiver_strategies = _strategies("receiver", game.signals, game.responses)
         self._sends = _one_hot(self.sender_strategies, game.signals)
@@ -103,8 +104,8 @@ class Evolved:
     def kinds(self) -> list[str]:
         kinds = []
         for start, at_rest in enumerate(self._at_rest()):
-            pair = (policies[start] for policies in self.policies)
-            kind = outcomes.classify(self.dynamics.game, *pair, tolerance=self._tolerances).kind
+            sender, receiver = (policies[start] for policies in self.policies)
+            kind = outcomes.classify(self.dynamics.game, sender, receiver, self._tolerances).kind
             if kind == outcomes.NO_EQUILIBRIUM:
                 kind = outcomes.WRONG_PATH if at_rest else outcomes.STILL_MOVING
             kinds.append(kind)
@@ -148,10 +149,12 @@ def evolve(
             (by default 0.001 of `outcomes.stakes`), plus twice `mutation` times the span of the
             payoffs, which mutants alone can cost.
     """
-    scaled, span = _scaled(_two_players(game))
-    dynamics, continuous = Replicator(scaled, mutation), flag("continuous", continuous)
+    dynamics, continuous = Replicator(game, mutation), flag("continuous", continuous)
+    scaled, span = _scaled(game)
+    if scaled is not game:
+        dynamics = Replicator(scaled, mutation)
     generations = whole_number("generations", generations, 0, 10**8)
-    tolerances = TOLERANCE * outcomes.stakes(scaled)
+    tolerances = TOLERANCE * outcomes.stakes(game) / span
     if tolerance is not None:
         tolerances[:] = real_number("tolerance", tolerance, 0) / span
     tolerances += (
@@ -186,23 +189,21 @@ def phase_field(game: Game, points: int = 41) -> tuple[Floats, Floats, Floats, F
     return x, y, dx, dy
 
 
-def _two_players(game: Game) -> Game:
-    if not isinstance(game, Game):
-        raise refusal("game", "a two-player Game for evolution", game)
-    return game
-
-
 def _scaled(game: Game) -> tuple[Game, float]:
-    """The game with payoffs from 0 to 1, and what 1 stands for."""
-    if game.standard_payoffs:
+    """The game with payoffs after costs from 0 to 1, and what 1 stands for."""
+    if game.standard_payoffs and game.costs is None:
         return game, 1.0
-    tables = [possible_payoffs(game.script, move).astype(np.float64) for move in (0, 1)]
+    tables = [game.sender_payoffs.copy(), game.receiver_payoffs.copy()]
+    if game.costs is not None:
+        tables[0] = by_signal(tables[0]) - game.costs[:, :, None]
     for table in tables:
         table -= table[game.prior > 0].min()
         table[game.prior == 0] = 0
     span = float(max(table.max() for table in tables)) or 1.0
-    others = {key: value for key, value in game.keywords().items() if "payoffs" not in key}
-    return Game(**others, sender_payoffs=tables[0] / span, receiver_payoffs=tables[1] / span), span
+    sender, receiver = (table / span for table in tables)
+    keywords: dict[str, Any] = game.keywords() | {"payoffs": None, "costs": None}
+    keywords.update(sender_payoffs=sender, receiver_payoffs=receiver)
+    return Game(**keywords), span
 
 
 def _strategies(role: str, observations: int, actions: int) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, real_number
-from lewis_env.games.pair import Game
+from lewis_env.games.pair import Game, by_signal
 from lewis_env.games.script import Factor, Script
 from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
@@ -93,14 +93,16 @@ def classify(
     occurring = game.prior > 0
     sends = (sender >= USED * sender.max(axis=1, keepdims=True)) & occurring[:, None]
     pools = {m: np.flatnonzero(sends[:, m]).tolist() for m in range(game.signals)}
-    best = game.receiver_payoffs == game.receiver_payoffs.max(axis=1, keepdims=True)
-    responds = sender @ receiver
-    served = game.prior @ (responds * best).sum(axis=1)
+    payoffs, responds = by_signal(game.receiver_payoffs), sender @ receiver
+    best = payoffs == payoffs.max(axis=2, keepdims=True)
+    paths = responds[:, None] if best.shape[1] == 1 else sender[:, :, None] * receiver
+    served = game.prior @ (paths * best).sum(axis=(1, 2))
+    best = np.broadcast_to(best, (game.types, game.signals, game.responses))
     signals, responses = sender.argmax(axis=1), receiver.argmax(axis=1)
     wrong_paths = [
         (t, m, r)
         for t, (m, r) in enumerate(zip(signals.tolist(), responses[signals].tolist(), strict=True))
-        if occurring[t] and sender[t, m] * receiver[m, r] > 0.99 and not best[t, r]
+        if occurring[t] and sender[t, m] * receiver[m, r] > 0.99 and not best[t, m, r]
     ]
     tolerances = _tolerances(game, tolerance)
     nash = nash_without_errors = bool((_gains(game, pair, errors=True) <= tolerances).all())

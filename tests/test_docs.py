@@ -60,6 +60,13 @@ def test_information_falls_as_interests_diverge():
     assert bits[:5] == sorted(bits[:5], reverse=True) and bits[0] > 1.5 and bits[-1] < 0.2
 
 
+def test_signals_become_honest_as_their_cost_rises():
+    example = runpy.run_path(str(ROOT / "examples/costly_signals.py"))
+    bits = dict(zip(example["COSTS"], example["mean"], strict=True))
+    assert example["stable"] == [1 <= cost <= 3 for cost in bits]
+    assert bits[0] < 0.1 < bits[0.6] < 0.6 < bits[1.8] and bits[3.6] < 0.1
+
+
 def test_the_tutorial_shows_tables_and_figures():
     notebook = NotebookClient(nbformat.read(ROOT / "docs/tutorial.ipynb", 4)).execute()
     shown = [

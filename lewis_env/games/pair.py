@@ -18,7 +18,7 @@ ERRORS = ("type_error", "signal_error", "response_error")
 GAME_KEYS = (
     "name",
     *("types", "prior", "signals", "error", *ERRORS),
-    *("payoffs", "sender_payoffs", "receiver_payoffs"),
+    *("payoffs", "sender_payoffs", "receiver_payoffs", "costs"),
 )
 
 
@@ -27,16 +27,19 @@ class Game:
     """An immutable game: a prior over types, signals, three error rates and payoffs.
 
     Args:
-        types: The number of equally likely types; 3 unless `prior` or the payoffs say otherwise.
+        types: The number of equally likely types; 3 unless `prior` or a table says otherwise.
         prior: A weight for each type. Weights are normalised.
-        signals: The number of signals; as many as types by default.
+        signals: The number of signals; as many as types unless a table says otherwise.
         error: The rate of each error that is not given its own.
         type_error: The chance that the sender sees another type than the true one.
         signal_error: The chance that the receiver hears another signal than the one sent.
         response_error: The chance that another response is made than the one intended.
         payoffs: `[type, response]` for both players; 1 where they match and else 0 by default.
-        sender_payoffs: The sender's own matrix.
-        receiver_payoffs: The receiver's own matrix.
+            Or `[type, signal, response]`, for the signal as it was sent.
+        sender_payoffs: The sender's own table.
+        receiver_payoffs: The receiver's own table.
+        costs: `[signal]` or `[type, signal]`, taken from the payoff of whoever sends the signal.
+            They change neither success nor θ.
         name: What tables and plots call the game. It has no effect on play.
     """
 
@@ -50,7 +53,8 @@ class Game:
     response_error: float
     sender_payoffs: Floats
     receiver_payoffs: Floats
-    standard_payoffs: bool
+    standard_payoffs: bool  # before costs
+    costs: Floats | None  # [type, signal]
 
     def __init__(
         self,
@@ -65,28 +69,37 @@ class Game:
         payoffs: ArrayLike | None = None,
         sender_payoffs: ArrayLike | None = None,
         receiver_payoffs: ArrayLike | None = None,
+        costs: ArrayLike | None = None,
         name: str | None = None,
     ) -> None:
         if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise refusal("name", "one line of text", name)
-        matrices = {
-            name: finite_array(name, matrix, 2, "a matrix [type, response] of finite numbers")
-            for name, matrix in [
+        tables = {
+            key: _table(key, table, 2, "[type, response] or [type, signal, response]")
+            for key, table in [
                 ("payoffs", payoffs),
                 ("sender_payoffs", sender_payoffs),
                 ("receiver_payoffs", receiver_payoffs),
             ]
-            if matrix is not None
+            if table is not None
         }
+        type_counts = [len(table) for table in tables.values()]
+        signal_counts = [table.shape[1] for table in tables.values() if table.ndim == 3]
+        if costs is not None:
+            costs = _table("costs", costs, 1, "[signal] or [type, signal]")
+            type_counts += costs.shape[:-1]
+            signal_counts += costs.shape[-1:]
         if types is None and prior is None:
-            types = next((len(matrix) for matrix in matrices.values()), DEFAULT_TYPES)
+            types = next(iter(type_counts), DEFAULT_TYPES)
         if types is not None:
             types = whole_number("types", types, 2, MAX_SYMBOLS)
         shares = normalised_prior(np.ones(types or 0) if prior is None else prior)
         if types not in (None, len(shares)):
             raise refusal("types", f"{len(shares)}, the length of the prior", types)
         types = len(shares)
-        signals = types if signals is None else whole_number("signals", signals, 1, MAX_SYMBOLS)
+        if signals is None:
+            signals = next(iter(signal_counts), types)
+        signals = whole_number("signals", signals, 1, MAX_SYMBOLS)
         error = real_number("error", error, 0, 1)
         rates = {
             name: error if rate is None else real_number(name, rate, 0, 1)
@@ -94,7 +107,7 @@ class Game:
         }
         if signals == 1 and rates["signal_error"]:
             raise refusal("signal_error", "0 with a single signal", rates["signal_error"])
-        sender, receiver = _payoff_pair(matrices, types)
+        sender, receiver = _payoff_pair(tables, types, signals)
         for array in (shares, sender, receiver):
             array.flags.writeable = False
         self.__dict__.update(
@@ -102,11 +115,12 @@ class Game:
             name=name and name.strip(),
             types=types,
             signals=signals,
-            responses=sender.shape[1],
+            responses=sender.shape[-1],
             prior=shares,
             sender_payoffs=sender,
             receiver_payoffs=receiver,
-            standard_payoffs=not matrices
+            costs=None if costs is None else _by_type(costs, types, signals),
+            standard_payoffs=not tables
             or all(np.array_equal(matrix, np.eye(types)) for matrix in (sender, receiver)),
         )
 
@@ -116,10 +130,13 @@ class Game:
 
     @cached_property
     def common_payoffs(self) -> Floats:
-        """The mean of the two players' payoffs: what the success rate is taken on."""
+        """The mean of the two players' payoffs before costs: what the success rate is taken on."""
         if self.standard_payoffs:
             return self.sender_payoffs
-        mean = (self.sender_payoffs + self.receiver_payoffs) / 2
+        sender, receiver = self.sender_payoffs, self.receiver_payoffs
+        if sender.ndim != receiver.ndim:
+            sender, receiver = by_signal(sender), by_signal(receiver)
+        mean = (sender + receiver) / 2
         mean.flags.writeable = False
         return mean
 
@@ -136,18 +153,27 @@ class Game:
         success, sender, receiver = self.terms(signal, response)
         return write.finish(
             success,
-            [sender, receiver],
+            [sender + self.cost_terms(signal), receiver],
             capacity=self.signals if self.standard_payoffs else None,
             revealed=(TYPE, signal, response),
         )
 
     def terms(self, signal: Variable, response: Variable) -> tuple[Term, Payoff, Payoff]:
-        """What counts as success, and the sender's and the receiver's payoff."""
-        success, sender, receiver = (
-            (Factor((TYPE, response), None if self.standard_payoffs else table),)
-            for table in (self.common_payoffs, self.sender_payoffs, self.receiver_payoffs)
+        """What counts as success, and the sender's and the receiver's payoff before costs."""
+
+        def term(table: Floats) -> Term:
+            variables = (TYPE, signal, response) if table.ndim == 3 else (TYPE, response)
+            return (Factor(variables, None if self.standard_payoffs else table),)
+
+        return (
+            term(self.common_payoffs),
+            (term(self.sender_payoffs),),
+            (term(self.receiver_payoffs),),
         )
-        return success, (sender,), (receiver,)
+
+    def cost_terms(self, signal: Variable) -> Payoff:
+        """What sending `signal` adds to a payoff."""
+        return () if self.costs is None else ((Factor((TYPE, signal), -self.costs),),)
 
     def keywords(self) -> dict[str, Any]:
         """The fewest keywords that build this game again, as plain data."""
@@ -161,6 +187,9 @@ class Game:
         if len(set(rates.values())) == 1:
             rates = {"error": self.type_error}
         found.update({name: rate for name, rate in rates.items() if rate})
+        if self.costs is not None:
+            alike = (self.costs == self.costs[0]).all()
+            found["costs"] = (self.costs[0] if alike else self.costs).tolist()
         if self.standard_payoffs:
             return found
         if np.array_equal(self.sender_payoffs, self.receiver_payoffs):
@@ -204,18 +233,41 @@ def normalised_prior(weights: ArrayLike) -> Floats:
     return array if abs(total - 1) < 1e-15 else array / total
 
 
-def _payoff_pair(matrices: dict[str, Floats], types: int) -> tuple[Floats, Floats]:
-    for name, matrix in matrices.items():
-        if len(matrix) != types or not 2 <= matrix.shape[1] <= MAX_SYMBOLS:
+def by_signal(payoffs: Floats) -> Floats:
+    """A view of a table of payoffs that broadcasts to `[type, signal, response]`."""
+    return payoffs if payoffs.ndim == 3 else payoffs[:, None]
+
+
+def _table(name: str, value: ArrayLike, least_axes: int, axes: str) -> Floats:
+    allowed = f"a table {axes} of finite numbers"
+    try:
+        table = finite_array(name, value, least_axes, allowed)
+    except InputError:
+        table = finite_array(name, value, least_axes + 1, allowed)
+    real_number(name, np.abs(table).max(), -MAX_PAYOFF, MAX_PAYOFF)
+    return table
+
+
+def _by_type(costs: Floats, types: int, signals: int) -> Floats:
+    if costs.shape not in [(signals,), (types, signals)]:
+        allowed = f"of shape ({signals},), [signal], or ({types}, {signals}), [type, signal]"
+        raise refusal("costs", allowed, costs.shape)
+    return np.broadcast_to(costs, (types, signals))  # which is read-only
+
+
+def _payoff_pair(tables: dict[str, Floats], types: int, signals: int) -> tuple[Floats, Floats]:
+    for name, table in tables.items():
+        if len(table) != types or not 2 <= table.shape[-1] <= MAX_SYMBOLS:
             allowed = f"of {types} rows (types) and 2 to {MAX_SYMBOLS:,} columns (responses)"
-            raise refusal(name, allowed, matrix.shape)
-        real_number(name, np.abs(matrix).max(), -MAX_PAYOFF, MAX_PAYOFF)
-    shared = matrices["payoffs"] if "payoffs" in matrices else np.eye(types)
-    sender = matrices.get("sender_payoffs", shared)
-    receiver = matrices.get("receiver_payoffs", shared)
-    if sender.shape != receiver.shape:
+            raise refusal(name, allowed, table.shape)
+        if table.ndim == 3 and table.shape[1] != signals:
+            raise refusal(name, f"[type, signal, response] with {signals} signals", table.shape)
+    shared = tables["payoffs"] if "payoffs" in tables else np.eye(types)
+    sender = tables.get("sender_payoffs", shared)
+    receiver = tables.get("receiver_payoffs", shared)
+    if sender.shape[-1] != receiver.shape[-1]:
         raise InputError(
             f"sender_payoffs has shape {sender.shape} and receiver_payoffs {receiver.shape}; "
-            "they must be equal"
+            "they must have as many responses"
         )
     return sender, receiver

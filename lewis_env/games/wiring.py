@@ -51,7 +51,7 @@ class Wiring:
     """Players that pass signals along an acyclic graph, from senders to receivers.
 
     Errors apply on every link, each on its own. With several receivers a game succeeds only if
-    all are right, and everyone gets that payoff.
+    all are right, and everyone gets that payoff. Each sender and relay pays for its own signal.
     """
 
     members = 1  # how many agents can fill each seat
@@ -74,6 +74,11 @@ class Wiring:
         whole = all(self.players[seats[index].name].feature is None for index in self.receivers)
         if not game.standard_payoffs and not (whole and len(self.receivers) == 1):
             raise InputError("payoffs must be the standard ones with several or partial receivers")
+        if game.common_payoffs.ndim == 3 and not self.is_pair:
+            raise InputError(
+                "payoffs [type, signal, response] need one sender and one receiver, since any "
+                "other wiring has no single signal. Give [type, response] and costs"
+            )
         for index in range(len(seats)):
             joint = math.prod(seats[speaker].actions for speaker in self.pending(index))
             if joint > MAX_JOINT_SIGNALS:
@@ -130,7 +135,10 @@ class Wiring:
         if game.standard_payoffs:
             success = tuple(matches)
             others = own = (success,)
-        payoffs = [own if seat.role == "receiver" else others for seat in self.seats]
+        payoffs = [
+            own if seat.role == "receiver" else others + game.cost_terms(signal)
+            for seat, signal in zip(self.seats, chosen, strict=True)
+        ]
         return write.finish(success, payoffs, _capacity(self) if game.standard_payoffs else None)
 
     def keywords(self) -> dict[str, Any]:
@@ -243,6 +251,8 @@ def _seat(game: Game, name: str, player: Player, earlier: list[Seat]) -> Seat:
             f"the limit is {MAX_SYMBOLS:,}"
         )
     actions = player.signals or game.signals
+    if game.costs is not None and actions != game.signals:
+        raise refusal(f"players: {name}: signals", f"{game.signals}, as in costs", actions)
     if player.role == "receiver":
         actions = game.responses if player.feature is None else values
     return Seat(name, player.role, hears, feature, observations, actions)

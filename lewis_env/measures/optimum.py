@@ -2,8 +2,10 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import TYPE, Derive, Draw, Script, Variable
@@ -16,15 +18,23 @@ QUICK_WORK = 10**8  # for a check before a job
 def best_responses(prior: Floats, payoffs: Floats, signals: int, limit: int = MAX_WORK) -> Ints:
     """A response for each signal that is needed, such that types who choose among them earn most.
 
-    This is the p-median problem, which is NP-hard, so every candidate is tried.
+    This is the p-median problem, which is NP-hard, so every candidate is tried. With payoffs
+    `[type, signal, response]` the responses are in the signals' order.
     """
     occurring, responses = prior > 0, payoffs.shape[-1]
     payoffs = payoffs[occurring]
-    wanted = np.unique(payoffs.argmax(axis=1))
-    if len(wanted) <= signals:
+    candidates: Iterator[tuple[int, ...]]
+    if payoffs.ndim == 3:
+        count = responses**signals
+        candidates = itertools.product(
+            *np.arange(signals * responses).reshape(signals, -1).tolist()
+        )
+        payoffs = payoffs.reshape(len(payoffs), -1)
+    elif len(wanted := np.unique(payoffs.argmax(axis=1))) <= signals:
         return wanted
-    count = math.comb(responses, signals)
-    candidates = itertools.combinations(range(responses), signals)
+    else:
+        count = math.comb(responses, signals)
+        candidates = itertools.combinations(range(responses), signals)
     if count * signals * len(payoffs) > limit:
         raise InputError(
             f"game is too large to find a best pair: its {signals:,} signals can get their "
@@ -33,13 +43,24 @@ def best_responses(prior: Floats, payoffs: Floats, signals: int, limit: int = MA
         )
     # Without each type's origin, which could round the differences away.
     gains = ((payoffs - payoffs.min(axis=1, keepdims=True)).T * prior[occurring]).copy()
-    best, most, step = wanted, -math.inf, 1 + (1 << 18) // (signals * len(payoffs))
+    best, most, step = (
+        np.zeros(signals, np.int64),
+        -math.inf,
+        1 + (1 << 18) // (signals * len(payoffs)),
+    )
     for _ in range(0, count, step):
         chunk = np.fromiter(itertools.islice(candidates, step), (np.int64, (signals,)))
         earned = gains[chunk.T].max(axis=0).sum(axis=1)
         if earned.max() > most:
             best, most = chunk[earned.argmax()], earned.max()
-    return best
+    return best % responses
+
+
+def earned_with(payoffs: Floats, responses: Ints) -> Floats:
+    """`[type, signal]`, when the signals get these responses."""
+    if payoffs.ndim == 3:
+        return payoffs[:, np.arange(len(responses)), responses]
+    return payoffs[:, responses]
 
 
 def success_bound(script: Script) -> float:
@@ -51,13 +72,14 @@ def success_bound(script: Script) -> float:
     if script.capacity is not None:
         return _largest(prior, script.capacity)
     if first.table is not None and first.variables[0] == TYPE and not others:
-        payoffs = first.table.reshape(len(prior), -1)
+        flat = first.table.reshape(len(prior), -1)
         try:
             signals = _width(script, first.variables[1:])
-            payoffs = payoffs[:, best_responses(prior, payoffs, signals, QUICK_WORK)]
+            payoffs = first.table if first.variables == script.revealed else flat
+            flat = earned_with(payoffs, best_responses(prior, payoffs, signals, QUICK_WORK))
         except InputError:
             pass  # the bound is then that of a signal for each type
-        return float(prior @ payoffs.max(axis=1))
+        return float(prior @ flat.max(axis=1))
     features = {TYPE: np.arange(len(prior))} | {
         step.variable: step.values
         for step in script.steps
@@ -89,7 +111,7 @@ def success_limits(script: Script) -> tuple[float, float]:
     return low, high
 
 
-def _largest(shares: Floats, count: int) -> float:
+def _largest(shares: ArrayLike, count: int) -> float:
     return math.fsum(np.sort(shares)[::-1][:count])
 
 

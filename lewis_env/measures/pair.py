@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lewis_env.checks import Floats, InputError
 from lewis_env.games.pair import Game
 from lewis_env.measures import exact, thresholds
-from lewis_env.measures.optimum import best_responses
+from lewis_env.measures.optimum import best_responses, earned_with
 from lewis_env.measures.thresholds import MARGIN
 from lewis_env.protocol import check_policy
 
@@ -20,6 +20,7 @@ def success_rate(
     """The chance that a game succeeds: Σₜ πₜ Σₘ S[t, m] R[m, t].
 
     With other payoffs than the standard ones it is the mean of the players' expected payoffs.
+    Costs are left out.
     """
     return exact.success_rate(game.script, by_move(*checked_pair(game, sender, receiver)), errors)
 
@@ -27,7 +28,7 @@ def success_rate(
 def expected_payoffs(
     game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = True
 ) -> tuple[Floats, Floats]:
-    """The sender's and the receiver's expected payoff in one game."""
+    """The sender's and the receiver's expected payoff in one game, after costs."""
     policies = by_move(*checked_pair(game, sender, receiver))
     return (
         exact.expected_payoff(game.script, policies, 0, errors),
@@ -51,11 +52,12 @@ def greedy(policy: ArrayLike) -> Floats:
 def perfect_policies(game: Game) -> tuple[Floats, Floats]:
     """A pure sender, and a receiver with whom it has the highest success rate without errors.
 
-    Where each type has a signal, type t does not get signal t. With other payoffs and too few
-    signals every choice of responses is tried, and a game with too many of them is refused.
+    Where each type has a signal, type t does not get signal t. With other payoffs that depend on
+    the signal, or with too few signals, every choice of responses is tried, and a game with too
+    many of them is refused. Costs play no part.
     """
     payoffs = game.common_payoffs
-    if game.standard_payoffs or game.signals >= game.types:
+    if game.standard_payoffs or (game.signals >= game.types and payoffs.ndim == 2):
         likeliest = np.argsort(-game.prior, kind="stable")
         served = np.sort(likeliest[: game.signals])
         responses = payoffs[served].argmax(axis=1)
@@ -63,8 +65,10 @@ def perfect_policies(game: Game) -> tuple[Floats, Floats]:
         choices[served] = np.arange(len(served))
     else:
         responses = best_responses(game.prior, payoffs, game.signals)
-        choices = payoffs[:, responses].argmax(axis=1)
-    signals = (np.arange(len(responses)) + 1) % game.signals
+        choices = earned_with(payoffs, responses).argmax(axis=1)
+    signals = np.arange(len(responses))
+    if payoffs.ndim == 2:  # any labels will do
+        signals = (signals + 1) % game.signals
     receiver = np.full((game.signals, game.responses), 1 / game.responses)
     receiver[signals] = np.eye(game.responses)[responses]
     return np.eye(game.signals)[signals[choices]], receiver

@@ -48,9 +48,12 @@ GAME = PRIOR | {
     "type_error": Keyword("P", "The chance that the sender sees another type.", number),
     "signal_error": Keyword("P", "The chance that another signal is heard.", number),
     "response_error": Keyword("P", "The chance that another response is made.", number),
-    "payoffs": Keyword("1,0;0,1", "Both players' payoffs: a row for each type.", array),
+    "payoffs": Keyword(
+        "1,0;0,1", "Both players' payoffs: a row for each type, or [type, signal, response].", array
+    ),
     "sender_payoffs": Keyword("MATRIX", "The sender's own payoffs.", array),
     "receiver_payoffs": Keyword("MATRIX", "The receiver's own payoffs.", array),
+    "costs": Keyword("0,0.3", "What each signal costs its sender; or a row for each type.", array),
 }
 WIRING = {
     "name": word("TEXT", "What tables and figures call the game."),

@@ -25,7 +25,14 @@ from lewis_harness.jobs.setting import Setting
 MAX_SETTINGS = 100_000
 MAX_FILE_BYTES = 16 << 20
 # How deeply one value of a game's key is nested; one level more is a list of values.
-_DEPTHS = {"prior": 1, "features": 1, "payoffs": 2, "sender_payoffs": 2, "receiver_payoffs": 2}
+_DEPTHS = {
+    "prior": 1,
+    "costs": 1,
+    "features": 1,
+    "payoffs": 2,
+    "sender_payoffs": 2,
+    "receiver_payoffs": 2,
+}
 _LISTS = (list, tuple, range, np.ndarray)
 Axes = dict[str, list[Any]]
 
