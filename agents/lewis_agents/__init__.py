@@ -5,6 +5,7 @@ from lewis_agents.rules.automata import BushMosteller, LearningAutomaton
 from lewis_agents.rules.bandits import UCB1, Pursuit, ReinforcementComparison, SimulatedAnnealing
 from lewis_agents.rules.exclusive import Exclusive
 from lewis_agents.rules.exp3 import Exp3, Exp3S, Exp31
+from lewis_agents.rules.frozen import Frozen, frozen
 from lewis_agents.rules.inventing import Inventor, invention
 from lewis_agents.rules.one_to_one import MatchingReceiver, MatchingSender, matching
 from lewis_agents.rules.q_learning import QLearning, SmoothedReinforcement, SoftmaxQLearning
@@ -40,6 +41,7 @@ __all__ = [
     "Exp3",
     "Exp3S",
     "Exp31",
+    "Frozen",
     "Inventor",
     "LearningAutomaton",
     "MatchingReceiver",
@@ -65,6 +67,7 @@ __all__ = [
     "check_agent",
     "epsilon_greedy",
     "flush",
+    "frozen",
     "invention",
     "matching",
     "parameter",

@@ -18,6 +18,7 @@ from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.games.script import Scripted
 from lewis_harness.engine.interpreter import type_is_a_response
 from lewis_harness.engine.judge import Judge, Player
+from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
     AGENTS,
     LABELS,
@@ -59,17 +60,21 @@ class EnvWorld:
         self._closing = ExitStack()
         self._above = False
         self.players: dict[str, Player] = {}
+        self.recording: Recording | None = None
 
     def begin(self, run: int) -> None:
         self.close()
         plan, script = self.plan, self._script
+        self.players = players = {}
+        if self.recording:
+            self.recording.agents[run] = partial(_last_agent, players)
         nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
         seed_globals(int(nature.integers(2**32)))
         for env in self._envs:
             env.reset(seed=int(nature.integers(2**63)))
         for index, move in enumerate(script.moves):
             labels = np.arange(move.actions)
-            if move.response is not None and plan.relabel:
+            if plan.relabel[index]:
                 labels = relabel.permutation(move.actions)
             for member in range(script.members):
                 number, name = index * script.members + member, script.agent_name(index, member)
@@ -86,6 +91,9 @@ class EnvWorld:
             env = self._play_one(game + played)
             players, rewards = env.referee.last_players, env.rewards
             self.recent.payoffs[slot + played] = (rewards[players[0]] + rewards[players[-1]]) / 2
+            if self.recording and self.recording.games:
+                members = [self.players[name].number % self._script.members for name in players]
+                self.recording.add_game(self._script, env.referee.last_values, members)
             if counts_successes:
                 self.recent.successes[slot + played] = env.referee.last_success()
             if self._above:
@@ -191,9 +199,19 @@ class BatchWorld(EnvWorld):
         return super()._make_agent(move, rng, batch_size=len(self._envs))
 
 
+def _last_agent(players: dict[str, Player], number: int) -> LastAgent:
+    player = list(players.values())[number]
+    return LastAgent(player.agent, player.labels)
+
+
 @contextmanager
 def env_world(
-    game: Scripted, learners: list[Any], plan: Plan, outcomes: Outcomes, greedy: bool
+    game: Scripted,
+    learners: list[Any],
+    plan: Plan,
+    outcomes: Outcomes,
+    greedy: bool,
+    recording: Recording | None,
 ) -> Iterator[Callable[[int, int], None]]:
     size = math.gcd(*(each.batch_size if isinstance(each, SB3) else 1 for each in learners))
     for learner in learners:
@@ -205,6 +223,7 @@ def env_world(
             if size > 1 and game.script.members == 1
             else EnvWorld(game, learners, plan, outcomes, greedy)
         )
+        world.recording = recording
         try:
             yield partial(play_runs, world)
         finally:

@@ -79,12 +79,14 @@ class Interpreter(Struct):
     values: Ints  # by variable
     payoffs: Floats  # the different ones, success first
     payoff_count: int
+    log: Ints  # for each of the first `logged` games: its values, and then its meeting
+    logged: int
 
     def begin(self, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
         self.nature[0], labels_key = mix(key, NATURE), mix(key, LABELS)
         for move in range(watcher.moves):
-            if self.players[move].responds and self.plan.relabel:
+            if self.plan.relabel[move]:
                 watcher.labels[move].deal(labels_key)
                 labels_key = mix(labels_key, 0)
             for agent in range(move * watcher.members, (move + 1) * watcher.members):
@@ -100,6 +102,8 @@ class Interpreter(Struct):
                 u = uniform(self.nature[0], first + self.numbers - 1)
                 meeting = int(u * self.meeting_count) * watcher.moves
             self.take_steps(first, meeting)
+            if game + played < self.logged:
+                self.write_down(game + played, meeting)
             self.pay()
             self.teach(meeting)
             ends = payoffs[self.players[0].payoff] + payoffs[self.players[watcher.moves - 1].payoff]
@@ -132,6 +136,12 @@ class Interpreter(Struct):
                 values[variable] = draw(chances, uniform(key, first + step.number))
             else:
                 values[variable] = step.derived[given]
+
+    def write_down(self, game: int, meeting: int) -> None:
+        start = game * (self.instruction_count + 1)
+        for variable in range(self.instruction_count):
+            self.log[start + variable] = self.values[variable]
+        self.log[start + self.instruction_count] = meeting // self.watcher.moves
 
     def pay(self) -> None:
         values, product = self.values, 1.0
@@ -188,6 +198,7 @@ def interpreter(
     outcomes: Outcomes,
     recent: Recent,
     greedy: bool,
+    logged: int = 0,
 ) -> Interpreter:
     lotteries: list[Lottery] = []
     instructions = [_instruction(script, step, lotteries) for step in script.steps]
@@ -229,6 +240,8 @@ def interpreter(
         aligned_zeros(len(script.steps), np.int64),
         aligned_zeros(len(payoffs)),
         len(payoffs),
+        np.zeros(logged * (len(script.steps) + 1), np.int64),
+        logged,
     )
 
 

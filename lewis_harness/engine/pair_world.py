@@ -42,7 +42,7 @@ class PairWorld(Struct):
 
     def begin(self, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
-        if self.plan.relabel:
+        if self.plan.relabel[1]:
             watcher.labels.deal(mix(key, LABELS))
         watcher.sender.restart(self.blank_sender, mix(key, AGENTS))
         watcher.receiver.restart(self.blank_receiver, mix(key, AGENTS + 1))

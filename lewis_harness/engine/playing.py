@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from lewis_agents.runtime.compiler import Program
-from lewis_agents.runtime.structs import Struct, aligned_zeros
+from lewis_agents.runtime.structs import aligned_zeros
 from lewis_agents.runtime.table_making import RuleTable, fault_of
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, Ints
@@ -14,8 +14,10 @@ from lewis_env.games.script import Script
 from lewis_env.measures.thresholds import bar
 from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
-from lewis_harness.engine.interpreter import interpreter
-from lewis_harness.engine.pair_world import is_basic_pair, pair_world
+from lewis_harness.engine.interpreter import Interpreter, interpreter
+from lewis_harness.engine.pair_world import PairWorld, is_basic_pair, pair_world
+from lewis_harness.engine.recording import Recording
+from lewis_harness.engine.recording_tables import record_tables
 from lewis_harness.engine.run_loop import Outcomes, Plan, Recent, play_runs
 from lewis_harness.engine.script_watcher import policy_starts
 from lewis_harness.jobs.setting import Setting
@@ -32,7 +34,11 @@ _CRITERIA = {
 
 @contextmanager
 def playing(
-    setting: Setting, runs: int, halt: Ints | None = None, checkpoints: Ints | None = None
+    setting: Setting,
+    runs: int,
+    halt: Ints | None = None,
+    checkpoints: Ints | None = None,
+    recording: Recording | None = None,
 ) -> Iterator[tuple[Outcomes, Advance]]:
     """Room for the outcomes of up to `runs` runs, and the function that plays them."""
     script, plan = setting.game.script, _plan(setting, halt, checkpoints)
@@ -41,10 +47,12 @@ def playing(
     if setting.engine == "env":
         from lewis_harness.engine.env_world import env_world
 
-        with env_world(setting.game, setting.learners, plan, outcomes, greedy) as advance:
+        with env_world(
+            setting.game, setting.learners, plan, outcomes, greedy, recording
+        ) as advance:
             yield outcomes, advance
     else:
-        yield outcomes, _compiled(setting, plan, outcomes, greedy)
+        yield outcomes, _compiled(setting, plan, outcomes, greedy, recording)
 
 
 def by_move(script: Script, flat: Floats) -> list[Floats]:
@@ -56,8 +64,10 @@ def by_move(script: Script, flat: Floats) -> list[Floats]:
     ]
 
 
-def _compiled(setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool) -> Advance:
-    script = setting.game.script
+def _compiled(
+    setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool, recording: Recording | None
+) -> Advance:
+    script, logged = setting.game.script, recording.games if recording else 0
 
     def make(move: int) -> RuleTable:
         step, rule = script.moves[move], setting.profiles[move].rule
@@ -68,13 +78,13 @@ def _compiled(setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool) ->
     tables = [each.table for each in made]
     blanks = [table.block.copy() for table in tables]
     recent = Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1))
-    world: Struct
-    if is_basic_pair(script) and not greedy:
+    world: PairWorld | Interpreter
+    if is_basic_pair(script) and not greedy and not logged:
         world = pair_world(script, tables, blanks, plan, outcomes, recent)
         blocks = [table.block[None] for table in tables]
     else:
         agents, blocks = agent_tables(tables, script.members, lambda move: make(move).table)
-        world = interpreter(script, agents, blanks, plan, outcomes, recent, greedy)
+        world = interpreter(script, agents, blanks, plan, outcomes, recent, greedy, logged)
     program = Program(world, "the engine")
     play = program.bind(play_runs, long=True)
 
@@ -82,6 +92,8 @@ def _compiled(setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool) ->
         play(first, budget)
         if plan.alarm[0]:
             raise fault_of(made, blocks)
+        if recording and outcomes.finished[0]:
+            record_tables(recording, first + outcomes.finished.item() - 1, setting, world, blocks)
 
     return advance
 
@@ -89,13 +101,17 @@ def _compiled(setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool) ->
 def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan:
     options, theta = setting.options, setting.threshold
     pauses = np.array(options.checkpoints if checkpoints is None else checkpoints, np.int64)
+    relabelled = [
+        options.relabel and move.response is not None and not profile.frozen
+        for move, profile in zip(setting.game.script.moves, setting.profiles, strict=True)
+    ]
     return Plan(
         int(options.seed or 0),
         options.max_games,
         options.hold,
         run_loop.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
         bar(setting.game.script, theta or 0.0),
-        options.relabel,
+        np.array(relabelled),
         float(options.payoff_offset),
         pauses,
         len(pauses),

@@ -20,7 +20,7 @@ class Plan(Struct):
     hold: int
     criterion: int
     bar: float  # the threshold plus the margin
-    relabel: bool
+    relabel: NDArray[np.bool_]  # by move
     payoff_offset: float
     checkpoints: Ints
     checkpoint_count: int

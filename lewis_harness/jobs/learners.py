@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents import SB3, Pair, Rule
+from lewis_agents import SB3, Frozen, Pair, Rule
 from lewis_agents.neural import sb3
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role
@@ -33,6 +33,7 @@ class Profile(NamedTuple):
     batch_size: int = 1
     usual_runs: int = 20  # in a comparison
     speed: float = 30_000  # games a second, roughly; it only orders the work
+    frozen: bool = False  # so that its actions are not relabelled
     missing: str = ""  # why it cannot play on this installation
 
 
@@ -45,6 +46,7 @@ def profile(learner: Any) -> Profile:
             return found
         return found._replace(
             built_in=True,
+            frozen=isinstance(learner, Frozen),
             exploration=learner.least_exploration,
             win_stay_patience=learner.win_stay_patience,
         )
@@ -135,6 +137,8 @@ def name_of(learner: Any) -> str:
         return _with_keys(algorithm, learner.settings)
     if isinstance(learner, partial):
         return _with_keys(name_of(learner.func), learner.keywords)
+    if isinstance(learner, Frozen):
+        return repr(learner)
     if isinstance(learner, Rule):
         return _with_keys(type(learner).__name__, learner.parameters())
     return getattr(learner, "__name__", type(learner).__name__)
