@@ -127,7 +127,7 @@ def _outcomes(script: Script, runs: int, checkpoints: int) -> Outcomes:
     games, held, played = np.empty((3, runs), np.int64)
     earned, lately = np.empty((2, runs))
     converged, policies = np.empty(runs, bool), np.empty(runs * (checkpoints + 1) * entries)
-    finished = aligned_zeros(1, np.int64)
+    finished, totals = aligned_zeros(1, np.int64), np.empty(runs * (checkpoints + 1))
     return Outcomes(
-        games, converged, held, played, earned, lately, policies, finished, runs, entries
+        games, converged, held, played, earned, lately, totals, policies, finished, runs, entries
     )

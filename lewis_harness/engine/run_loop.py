@@ -41,6 +41,7 @@ class Outcomes(Struct):
     played: Ints
     earned: Floats  # the mean payoff of the first and the last player in a game, over the run
     earned_lately: Floats  # and over its last `window` games
+    earned_by: Floats  # and its sum up to each snapshot, by run
     snapshots: Floats
     finished: Ints
     rows: int
@@ -92,8 +93,9 @@ def play_runs(world: World, first: int, budget: int) -> None:
             end = reached + plan.hold if reached else plan.max_games
             pause = plan.checkpoints[taken] if taken < last else max(end, game)
             if game == pause:
-                start = (row * (last + 1) + taken) * outcomes.entries
-                world.snapshot(outcomes.snapshots, start)
+                place = row * (last + 1) + taken
+                outcomes.earned_by[place] = earned + _total(recent.payoffs, 0, slot)
+                world.snapshot(outcomes.snapshots, place * outcomes.entries)
                 taken += 1
                 continue
             if plan.stop[0] or plan.alarm[0]:
@@ -122,9 +124,8 @@ def play_runs(world: World, first: int, budget: int) -> None:
                         recent.successes[index] += recent.successes[index + 1]
         if plan.alarm[0]:
             return
-        latest = _total(recent.payoffs, 0, slot)
-        outcomes.earned[row] = (earned + latest) / game
-        latest += _total(recent.payoffs, slot, min(game, window))
+        outcomes.earned[row] = outcomes.earned_by[row * (last + 1) + last] / game
+        latest = _total(recent.payoffs, 0, slot) + _total(recent.payoffs, slot, min(game, window))
         outcomes.earned_lately[row] = latest / min(game, window)
         outcomes.games[row] = reached if reached else plan.max_games
         outcomes.converged[row], outcomes.held[row], outcomes.played[row] = reached > 0, held, game

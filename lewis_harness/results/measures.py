@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lewis_env.checks import Floats, Ints
+from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script
 from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
@@ -49,7 +50,7 @@ class Snapshot:
 
 
 class Curve(NamedTuple):
-    """How a measure of the policies is followed over the checkpoints."""
+    """How a measure is followed over the checkpoints."""
 
     title: str
     limits: Callable[[Script], tuple[float, float]]  # what one run's value lies between
@@ -87,6 +88,16 @@ def _greedy_success(runs: Snapshot) -> Floats:
         greedy = [measures.greedy(policy[failed]) for policy in runs.policies]
         rates[failed] = exact.success_rate(runs.setting.game.script, greedy)
     return rates
+
+
+def _earned_between_checkpoints(runs: Snapshot) -> Floats:
+    totals = runs.outcomes.earned_by.reshape(runs.outcomes.rows, -1)[: runs.count, :-1]
+    return np.diff(totals, prepend=0) / np.diff(runs.setting.options.checkpoints, prepend=0)
+
+
+def _payoff_limits(script: Script) -> tuple[float, float]:
+    ends = [possible_payoffs(script, script.moves[end]) for end in (0, -1)]
+    return sum(each.min() for each in ends) / 2, sum(each.max() for each in ends) / 2
 
 
 def _payoff(role: str) -> Measure:
@@ -158,6 +169,12 @@ MEASURES = (
         "earned",
         lambda runs: runs.outcomes.earned[: runs.count],
         column=Column("earned", ".3f", _earnings_tell),
+    ),
+    Measure(
+        "earned",
+        _earned_between_checkpoints,
+        curve=Curve("earned since the last checkpoint", _payoff_limits),
+        at_end=False,
     ),
     Measure(
         "earned_lately",

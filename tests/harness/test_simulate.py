@@ -119,7 +119,9 @@ def test_other_payoffs_without_a_threshold_play_a_fixed_number_of_games():
 def test_learning_curves_start_as_worked_out_by_hand():
     results = simulate(Game(2), "win-stay-lose-inaction", runs=4000, checkpoints=[1, 400], seed=0)
     assert_mean(results.columns["curve_success"][:, 0], (0.5 + 0.625) / 2)
-    assert results.curves().query("games == 400")["mean"].tolist() == [1, 1, 1]
+    assert_mean(results.columns["curve_earned"][:, 0], 0.5)
+    last = results.curves().query("games == 400 and measure != 'earned'")
+    assert last["mean"].tolist() == [1, 1, 1]
 
 
 def test_memory_does_not_grow_with_the_games():
