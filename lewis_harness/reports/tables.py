@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -165,6 +166,35 @@ def differences_table(differences: Sequence[Summary]) -> Table:
     )
     notes = [_TOO_FEW] if any(row["games_too_few"] for row in differences) else []
     return Table([*names, "games", "failures (points)"], rows, caption, notes, names=3)
+
+
+def tests_table(tests: Sequence[Summary], notes: Sequence[str]) -> Table:
+    def gap(test: Summary) -> str:
+        numbers = [test[key] for key in ("estimate", "low", "high")]
+        width = test["high"] - test["low"]
+        digits = max(0, 2 - math.floor(math.log10(width))) if width else 0
+        text = "{} ({} to {})".format(*(f"{number:+,.{digits}f}" for number in numbers))
+        return f"{text} ‡" if test["too_few"] else text
+
+    def p_value(test: Summary) -> str:
+        return "< 0.0001" if test["p_value"] < 1e-4 else f"{test['p_value']:.3g}"
+
+    one_game = len({test["game"] for test in tests}) == 1
+    names = ["learner", "against", "measure"]
+    if not one_game:
+        names.insert(0, "game")
+    rows = [[*(test[key] for key in names), gap(test), p_value(test)] for test in tests]
+    level = "The interval is 95 %, and p is two-sided."
+    if len(tests) > 1:
+        level = (
+            f"The {len(tests):,} intervals hold together with a chance of 95 %, and p is two-sided "
+            "and corrected likewise (Bonferroni)."
+        )
+    notes = [level, *notes]
+    if any(test["too_few"] for test in tests):
+        notes.append(_TOO_FEW)
+    caption = tests[0]["game"] if one_game else ""
+    return Table([*names, "difference", "p"], rows, caption, notes, len(names))
 
 
 def rank(summary: Summary) -> tuple[float, float, float]:

@@ -18,6 +18,7 @@ TAIL = 0.025
 ENOUGH_RUNS = 50  # fewer say too little of their tail, so only the cap limits a run
 TAIL_RUNS = 15  # the longest runs, whose spread tells how heavy the tail is
 WEIGHTINGS = 10_000
+SMALLEST_P = 1e-6  # three moments say too little of a tail beyond this
 
 
 class Interval(NamedTuple):
@@ -55,7 +56,7 @@ def mean(sample: Sample, tail: float = TAIL) -> Interval:
     gaps = values - centre
     squares, cubes = np.einsum("i,i", gaps, gaps), np.einsum("i,i,i", gaps, gaps, gaps)
     low = _weighted_gap(count, squares, cubes, sample.least - centre, tail)
-    high = _weighted_gap(count, squares, cubes, sample.most - centre, 1 - tail)
+    high = -_weighted_gap(count, squares, -cubes, centre - sample.most, tail)
     # Rounding must not put a bound beyond the limits, or on the wrong side of the mean.
     return Interval(
         centre,
@@ -101,6 +102,21 @@ def difference(first: Sample, second: Sample, tail: float = TAIL) -> Interval:
     ).tolist()
     below, above = math.hypot(a - a_low, b_high - b), math.hypot(a_high - a, b - b_low)
     return Interval(a - b, a - b - below, a - b + above)
+
+
+def p_value(first: Sample, second: Sample, comparisons: int = 1) -> float:
+    """Two-sided: the least level at which `difference` leaves out 0, as one of so many."""
+    from scipy.optimize import brentq
+
+    def clearance(log_level: float) -> float:
+        _, low, high = np.array(difference(first, second, math.exp(log_level) / 2 / comparisons))
+        return max(low, -high)
+
+    if clearance(0) <= 0:
+        return 1.0
+    if clearance(math.log(SMALLEST_P)) > 0:
+        return SMALLEST_P
+    return math.exp(brentq(clearance, math.log(SMALLEST_P), 0))
 
 
 def product(samples: Sequence[Sample], powers: Sequence[float], tail: float = TAIL) -> Interval:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, InputError, Ints, refusal
 from lewis_env.games.building import KEYS, AnyGame, make_game
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.population import without_unused_seed
@@ -95,6 +95,18 @@ class Results:
                 estimate = intervals.mean(intervals.Sample(values, *limits))
                 rows.append((games, measure, *estimate, *np.quantile(values, [0.1, 0.9])))
         return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
+
+    def curve(self, measure: str) -> Floats:
+        """Its values by run and checkpoint."""
+        if not self.curve_titles:
+            raise InputError("these runs have no learning curves; ask for them with checkpoints")
+        if measure not in self.curve_titles:
+            raise refusal("the curve", f"one of {', '.join(self.curve_titles)}", measure)
+        return self.columns[f"curve_{measure}"]
+
+    def limits(self, measure: str) -> tuple[float, float] | None:
+        """What one run's value of a curve lies between, where that is known."""
+        return CURVES[measure].limits(self.game.script) if measure in CURVES else None
 
     @property
     def games_sample(self) -> intervals.Sample:

@@ -1,18 +1,21 @@
 """The results of several settings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lewis_env.checks import InputError, one_of
+from lewis_env.checks import InputError, one_of, refusal
 from lewis_harness.reports import tables
-from lewis_harness.results import intervals
+from lewis_harness.results import comparisons, intervals
 from lewis_harness.results.measures import TABLE_COLUMNS
 from lewis_harness.results.runs import Results
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+Names = str | Iterable[str]
 
 
 class Problem(NamedTuple):
@@ -58,7 +61,7 @@ class Study(Sequence[Results]):
             return [self._read(index) for index in range(len(self))[key]]
         if isinstance(key, str):
             labels = [about["learner"] for about in self.descriptions]
-            label = key if key in labels else one_of("learner", key, labels)
+            (label,) = self._labels("learner", key)
             if labels.count(label) > 1:
                 raise InputError(f"learner {label!r} played several games; index by position")
             key = labels.index(label)
@@ -96,6 +99,46 @@ class Study(Sequence[Results]):
             group.sort(key=lambda index: tables.rank(self.summaries[index]))
         return groups
 
+    def difference(
+        self,
+        a: Names,
+        b: Names,
+        measure: Names = "games",
+        *,
+        game: Names | None = None,
+        curve: str = "success",
+        at: int | None = None,
+    ) -> comparisons.Differences:
+        """The mean of learner `a` less that of `b`, with a 95 % interval and a p-value.
+
+        Lists, or a study of several games, give every such difference, corrected for their number.
+
+        Args:
+            a: A learner's name.
+            b: Another's.
+            measure: `games` to a convention, `failure_rate`, final `success`, or the `area` under
+                the learning curve as its mean height.
+            game: A game's label; by default every game that both played.
+            curve: Another curve in the place of success, such as `success_with_errors`.
+            at: The checkpoint at which success is taken, or the area ends.
+        """
+        asked = comparisons.question(_listed("measure", measure), curve, at)
+        pairs: dict[frozenset[str], tuple[str, str]] = {}
+        for first, second in product(self._labels("learner", a), self._labels("learner", b)):
+            if first != second:
+                pairs.setdefault(frozenset((first, second)), (first, second))
+        places = {(each["game"], each["learner"]): i for i, each in enumerate(self.descriptions)}
+        games = self._labels("game", [label for label, _ in places] if game is None else game)
+        chosen = [
+            (places[label, first], places[label, second])
+            for label, (first, second) in product(games, pairs.values())
+            if (label, first) in places and (label, second) in places
+        ]
+        if not chosen:
+            raise InputError("a difference needs two learners that have results on the same game")
+        read = ((self._read(first), self._read(second)) for first, second in chosen)
+        return comparisons.differences(read, len(chosen), asked, self._caveats())
+
     def differences(self) -> list[dict[str, Any]]:
         """Each learner against the best on its game: in capped mean games, and in failure rate.
 
@@ -108,10 +151,10 @@ class Study(Sequence[Results]):
             if len(group) > 1 and self.descriptions[group[0]]["threshold"] is not None
         ]
         # The best is picked after looking, so Bonferroni's count is of every pair, twice.
-        comparisons = sum(len(group) * (len(group) - 1) for group in groups)
+        count = sum(len(group) * (len(group) - 1) for group in groups)
         rows = []
         for first, *others in groups:
-            best, tail = self._read(first), intervals.TAIL / comparisons
+            best, tail = self._read(first), intervals.TAIL / count
             for other in map(self._read, others):
                 games = intervals.difference(other.games_sample, best.games_sample, tail)
                 failed = [intervals.Sample(~each.converged, 0, 1) for each in (other, best)]
@@ -125,8 +168,7 @@ class Study(Sequence[Results]):
         return rows
 
     def table(self) -> tables.Table:
-        notes = [*self.notes, *map(str, self.problems)]
-        return tables.summary_table(self.summaries, TABLE_COLUMNS, notes)
+        return tables.summary_table(self.summaries, TABLE_COLUMNS, self._caveats())
 
     def plot(self) -> "Figure":
         """The share of runs with a convention against games played."""
@@ -146,6 +188,15 @@ class Study(Sequence[Results]):
     def _repr_html_(self) -> str:
         return self.table().html()
 
+    def _caveats(self) -> list[str]:
+        return [*self.notes, *map(str, self.problems)]
+
+    def _labels(self, key: str, given: Names) -> list[str]:
+        """Of learners or games, as they are spelled here."""
+        known = dict.fromkeys(about[key] for about in self.descriptions)
+        names = (n if n in known else one_of(key, n, list(known)) for n in _listed(key, given))
+        return list(dict.fromkeys(names))
+
 
 class RunError(RuntimeError):
     """Learners raised. `study` holds the settings that finished, and they are saved if asked."""
@@ -153,3 +204,11 @@ class RunError(RuntimeError):
     def __init__(self, study: Study) -> None:
         super().__init__("\n".join(map(str, study.problems)))
         self.study = study
+
+
+def _listed(key: str, given: Names) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts = [name for name in names if isinstance(name, str)]
+    if not texts or len(texts) < len(names):
+        raise refusal(key, "a name or a list of names", given)
+    return texts

@@ -1,0 +1,195 @@
+"""Tests of the difference between chosen learners."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lewis_env.checks import InputError, one_of, refusal
+from lewis_harness.reports import tables
+from lewis_harness.results import intervals
+from lewis_harness.results.intervals import Sample
+from lewis_harness.results.runs import Results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MEASURES = ("games", "failure_rate", "success", "area")
+
+
+class Difference(NamedTuple):
+    """The mean of `learner` less that of `against`."""
+
+    game: str
+    learner: str
+    against: str
+    measure: str
+    estimate: float
+    low: float
+    high: float
+    p_value: float
+    too_few: bool  # runs to bound the mean games by anything but the cap
+
+
+class Differences:
+    """A `Difference` for each game, pair and measure. If there is one, its numbers are attributes.
+
+    The intervals hold all together with a chance of 95 %, and the p-values are corrected likewise.
+    """
+
+    def __init__(self, rows: Sequence[Difference], notes: Sequence[str]) -> None:
+        self.rows, self.notes = list(rows), list(notes)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Difference]:
+        return iter(self.rows)
+
+    def __getitem__(self, index: int) -> Difference:
+        return self.rows[index]
+
+    @property
+    def estimate(self) -> float:
+        return self._only().estimate
+
+    @property
+    def low(self) -> float:
+        return self._only().low
+
+    @property
+    def high(self) -> float:
+        return self._only().high
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @property
+    def p_value(self) -> float:
+        return self._only().p_value
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
+
+    def table(self) -> tables.Table:
+        return tables.tests_table([row._asdict() for row in self.rows], self.notes)
+
+    def __repr__(self) -> str:
+        return self.table().text()
+
+    def _repr_html_(self) -> str:
+        return self.table().html()
+
+    def _only(self) -> Difference:
+        if len(self) > 1:
+            raise InputError(f"these are {len(self)} differences: index them, or use to_frame()")
+        return self.rows[0]
+
+
+class Question(NamedTuple):
+    """What is compared. `curve` stands in for success, and `at` is a checkpoint."""
+
+    measures: list[str]
+    curve: str
+    at: int | None
+
+
+def question(measures: Sequence[str], curve: str, at: int | None) -> Question:
+    measures = list(dict.fromkeys(one_of("measure", each, MEASURES) for each in measures))
+    if not {"success", "area"}.intersection(measures) and (curve != "success" or at is not None):
+        raise InputError('curve and at have no effect unless measure is "success" or "area"')
+    return Question(measures, curve, at)
+
+
+def differences(
+    pairs: Iterator[tuple[Results, Results]], count: int, asked: Question, notes: Sequence[str]
+) -> Differences:
+    """Of `count` pairs, by Bonferroni's correction, which gives intervals as well as p-values."""
+    comparisons, rows, explained = count * len(asked.measures), [], []
+    for pair in pairs:
+        for measure in asked.measures:
+            (first, note), (second, other_note) = (_sample(each, measure, asked) for each in pair)
+            explained += [note, other_note]
+            gap = intervals.difference(first, second, intervals.TAIL / comparisons)
+            estimate, low, high = np.array(gap).tolist()
+            rows.append(
+                Difference(
+                    pair[0].description["game"],
+                    pair[0].learner,
+                    pair[1].learner,
+                    asked.curve if measure == "success" else measure,
+                    estimate,
+                    low,
+                    high,
+                    p_value=intervals.p_value(first, second, comparisons),
+                    too_few=measure == "games" and min(map(len, pair)) < intervals.ENOUGH_RUNS,
+                )
+            )
+    return Differences(rows, [*dict.fromkeys(explained), *notes])
+
+
+def _sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str]:
+    """A value for each run, and a note that says what it is."""
+    if measure in ("games", "failure_rate"):
+        return _conventions(results, measure)
+    if measure == "success" and asked.at is None:
+        values, note = _at_end(results, asked.curve)
+    else:
+        values, note = _from_curve(results, measure, asked)
+    if np.isnan(values).any():
+        raise InputError(
+            f"{results.learner} has no {asked.curve} in some runs. For an agent without policy(), "
+            'compare what it earned: curve="earned"'
+        )
+    limits = results.limits(asked.curve)
+    if limits is None:
+        raise InputError(f"{asked.curve} has no known limits, without which no mean is bounded")
+    return Sample(values, *limits), note
+
+
+def _conventions(results: Results, measure: str) -> tuple[Sample, str]:
+    if results.threshold is None:
+        raise InputError(
+            f"{results.description['game']} has no threshold, so there are no conventions to "
+            'compare. Use measure="success" or "area"'
+        )
+    cap = f"{results.max_games:,} games"
+    if measure == "failure_rate":
+        return Sample(~results.converged, 0, 1), f"A run failed if it had no convention in {cap}."
+    if results.criterion == "cumulative":
+        raise InputError(
+            'the criterion "cumulative" is judged at the last game, so games tells nothing. Use '
+            'measure="failure_rate", "success" or "area"'
+        )
+    return results.games_sample, f"In games, a failure counts as the cap of {cap}."
+
+
+def _at_end(results: Results, name: str) -> tuple[np.ndarray, str]:
+    if name not in ("success", "success_with_errors"):
+        raise InputError(f"at is missing: give the checkpoint at which {name} is compared")
+    moment = results.summary()["rates_taken"]
+    if moment == tables.ON_PASSING:
+        raise InputError(
+            f"{results.learner} has no final success, since its runs stopped {moment}. Play them "
+            "on with hold or checkpoints, or give a checkpoint as at"
+        )
+    return results.columns[name], f"Success was taken {moment}."
+
+
+def _from_curve(results: Results, measure: str, asked: Question) -> tuple[np.ndarray, str]:
+    values = results.curve(asked.curve)
+    games = np.asarray(results.options.checkpoints).tolist()
+    if asked.at is not None and asked.at not in games:
+        raise refusal("at", f"one of the checkpoints {games}", asked.at)
+    last = len(games) - 1 if asked.at is None else games.index(asked.at)
+    title = results.curve_titles[asked.curve]
+    if measure == "success":
+        return values[:, last], f"The {title} was taken at game {games[last]:,}."
+    if not last:
+        raise InputError("an area needs two checkpoints or more")
+    heights = (values[:, :last] + values[:, 1 : last + 1]) / 2
+    area = heights @ np.diff(games[: last + 1]) / (games[last] - games[0])
+    return area, f"Area is the mean {title} from game {games[0]:,} to {games[last]:,}."
