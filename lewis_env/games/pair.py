@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError, finite_array, real_number, refusal, whole_number
+from lewis_env.checks import (
+    Floats,
+    InputError,
+    finite_array,
+    known_keys,
+    real_number,
+    refusal,
+    whole_number,
+)
 from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Term, Variable
 
 MAX_SYMBOLS = 4096
@@ -20,6 +28,7 @@ GAME_KEYS = (
     *("types", "prior", "signals", "error", *ERRORS),
     *("payoffs", "sender_payoffs", "receiver_payoffs", "costs"),
 )
+_SHORTHANDS = {"error": ERRORS, "payoffs": ("sender_payoffs", "receiver_payoffs")}
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -200,13 +209,28 @@ class Game:
             "receiver_payoffs": self.receiver_payoffs.tolist(),
         }
 
+    def replace(self, **changes: Any) -> "Game":
+        """A game with these keywords changed. None gives a keyword its default.
+
+        `error` sets all three rates and `payoffs` both players', unless one is given its own here.
+        """
+        changes = known_keys("game keyword", changes.items(), GAME_KEYS)
+        keywords = self.keywords()
+        for shorthand, keys in _SHORTHANDS.items():
+            if shorthand in keywords:
+                keywords |= dict.fromkeys(keys, keywords.pop(shorthand))
+            if shorthand in changes:
+                keywords |= dict.fromkeys(keys)
+        if "prior" in changes:
+            keywords["types"] = self.types if changes["prior"] is None else None
+        elif changes.get("types", self.types) != self.types:
+            keywords["prior"] = None
+        keywords |= changes
+        return Game(**{key: value for key, value in keywords.items() if value is not None})
+
     def named(self, name: str | None) -> "Game":
         """The same game under `name`, if one is given."""
-        if name is None:
-            return self
-        keywords = self.keywords()
-        keywords["name"] = name
-        return Game(**keywords)
+        return self if name is None else self.replace(name=name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Game, **self.keywords()), ()

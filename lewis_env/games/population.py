@@ -10,7 +10,7 @@ import numpy as np
 from lewis_env.checks import InputError, flag, one_of, refusal, whole_number
 from lewis_env.games import graphs
 from lewis_env.games.graph_files import read_graph
-from lewis_env.games.pair import Game
+from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.script import Script
 from lewis_env.games.wiring import Wiring, chain
 
@@ -84,6 +84,11 @@ class Population(Wiring):
         if self.directed or not self.graph_name:
             graph["directed"] = self.directed
         return self.game.keywords() | graph
+
+    def replace(self, **changes: Any) -> "Population":
+        """The same graph in a game that is changed as by `Game.replace`."""
+        graph = {key: value for key, value in self.keywords().items() if key not in GAME_KEYS}
+        return Population(self.game.replace(**changes), **graph)
 
     def __repr__(self) -> str:
         return f"Population({self.game!r}, {self.members} nodes, {len(self.edges)} edges)"

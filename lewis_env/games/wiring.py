@@ -153,6 +153,10 @@ class Wiring:
         }
         return {**self.game.keywords(), "players": players}
 
+    def replace(self, **changes: Any) -> "Wiring":
+        """The same players in a game that is changed as by `Game.replace`."""
+        return Wiring(self.game.replace(**changes), self.players)
+
     def __repr__(self) -> str:
         return f"Wiring({self.game!r}, players={list(self.players)})"
 
