@@ -23,7 +23,7 @@ from lewis_env.measures.pair import (
     success_rate,
     threshold,
 )
-from lewis_env.protocol import Agent, Learner
+from lewis_env.protocol import Agent, BatchAgent, Learner, RunInfo
 from lewis_env.specs import make_learner
 
 env = SignalingEnv
@@ -31,6 +31,7 @@ parallel_env = ParallelSignalingEnv
 
 __all__ = [
     "Agent",
+    "BatchAgent",
     "BatchedGame",
     "Game",
     "InputError",
@@ -38,6 +39,7 @@ __all__ = [
     "OrderError",
     "Player",
     "Population",
+    "RunInfo",
     "Wiring",
     "chain",
     "env",

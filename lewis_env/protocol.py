@@ -1,12 +1,13 @@
 """What an agent and a learner are."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError
+from lewis_env.checks import Floats, InputError, Ints
 
 ROW_SUM_TOLERANCE = 1e-5  # room for float32
 
@@ -14,8 +15,9 @@ ROW_SUM_TOLERANCE = 1e-5  # room for float32
 class Agent(Protocol):
     """One player in one run. `act` and `learn` alternate.
 
-    Optional: `close()`, called when the run ends, and `reveal(type, signal, response)`, called
-    after `learn` with the whole game.
+    Optional: `begin_run(info)` and `close()`, called before a run's first game and after its last;
+    `reveal(type, signal, response)`, called after `learn` with the whole game; and `metrics()`,
+    which returns numbers by name, to be followed over the checkpoints.
     """
 
     def act(self, observation: int) -> int: ...
@@ -26,7 +28,43 @@ class Agent(Protocol):
         """The probabilities `[observation, action]` with which `act` chooses now."""
 
 
-Learner = Callable[[spaces.Discrete, spaces.Discrete, np.random.Generator], Agent]
+class BatchAgent(Protocol):
+    """One that learns after every `batch_size` games. Arrays have an entry for each game.
+
+    `act_batch` is called once or several times for a batch, and `learn_batch` then gets all its
+    games in their order. The optional methods are those of `Agent`; `reveal` gets arrays.
+    """
+
+    batch_size: int
+
+    def act_batch(self, observations: Ints) -> ArrayLike: ...
+
+    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None: ...
+
+    def policy(self) -> Floats:
+        """As `Agent.policy`. It is read at the start, and then only after `learn_batch`."""
+
+
+Learner = Callable[[spaces.Discrete, spaces.Discrete, np.random.Generator], Agent | BatchAgent]
+
+
+class RunInfo(NamedTuple):
+    """What `begin_run` tells an agent, so that it can name its own logs and checkpoints."""
+
+    seed: int
+    run: int
+    role: str
+    player: str  # its name in the game, such as "sender", or "receiver_3" in a population
+    labels: tuple[int, ...]  # what the game calls each of its actions in this run
+    parameters: Mapping[str, Any]  # the setting's place in a sweep
+
+
+def require_methods(agent: object, *methods: str) -> None:
+    for method in methods:
+        if not callable(getattr(agent, method, None)):
+            raise InputError(
+                f"learner made a {type(agent).__name__}, which has no {method}() method"
+            )
 
 
 def for_role(learner: Any, role: str) -> Any:
@@ -49,8 +87,9 @@ def check_policy(policy: Any, shape: tuple[int, int], name: str, stacked: bool =
     sums_to_one = np.abs(totals - 1) <= ROW_SUM_TOLERANCE
     if array.min(initial=0) < 0 or not sums_to_one.all():
         row = tuple(np.argwhere((array < 0).any(axis=-1) | ~sums_to_one)[0])
+        cause = ". Has its training diverged?" if np.isnan(totals[row]) else ""
         raise InputError(
             f"{name} must have rows of probabilities that are not negative and sum to 1, but row "
-            f"{row[-1]} is {np.array2string(array[row], threshold=12)}"
+            f"{row[-1]} is {np.array2string(array[row], threshold=12)}{cause}"
         )
     return array / totals[..., None]

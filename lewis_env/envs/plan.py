@@ -141,6 +141,7 @@ class Plan:
             self.waits_for.append(max(waits, default=-1))
         self.turns = [self._turn(move) for move in script.moves]
         self.success = _payoff((script.success,), sizes, many=False)
+        self.success_many = _payoff((script.success,), sizes, many=True)
         self.pay = _payroll(script)
         self.agents = [
             [script.agent_name(move, member) for member in range(script.members)]

@@ -106,6 +106,9 @@ class Referee:
     def pay_many(self, batch: Values, move: int) -> Floats:
         return self._plan.turns[move].pay_many(batch)
 
+    def success_many(self, batch: Values) -> Floats:
+        return self._plan.success_many(batch)
+
     def one_by_one(self, batch: Values, move: int) -> Iterator[int]:
         """Take up each game of a batch at its `move`, and yield the observation for it."""
         count, observe = len(batch[TYPE]), self._plan.turns[move].observe

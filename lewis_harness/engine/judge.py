@@ -1,8 +1,7 @@
 """Follows the policies of Python agents, and holds their actions against them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from lewis_agents.runtime.table import Table
 from lewis_agents.runtime.table_making import empty_table
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import Script
-from lewis_env.protocol import ROW_SUM_TOLERANCE, check_policy
+from lewis_env.protocol import ROW_SUM_TOLERANCE
 from lewis_harness.engine.agent_tables import agent_tables
+from lewis_harness.engine.players import Player
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 
 NO_ACTION = -1
@@ -24,31 +24,12 @@ STAKES = (0.02, 0.3, 0.9)
 GUESSES = 3
 ALARM = 1e14  # an honest agent gets there with a chance below 1e-13 a game
 LEAST_CHANCE = 1e-6  # so that no single action is proof
+MOST_BETS = 1024  # games of a batch
 CONTRADICTION = (
     "the actions of {}, as {}, contradict its policy(), by which runs are measured. policy() must "
-    "give the probabilities with which act() chooses now, exploration included. To judge its "
+    "give the probabilities with which {}() chooses now, exploration included. To judge its "
     'greedy choices, give criterion="greedy"'
 )
-
-
-class Player:
-    """An agent in its place. `labels[action]` is what the game calls its action."""
-
-    __slots__ = ("agent", "labels", "move", "name", "number", "read", "reports", "reveals", "shape")
-
-    def __init__(
-        self, agent: Any, name: str, move: int, number: int, rows: int, labels: list[int]
-    ) -> None:
-        self.agent, self.name, self.move, self.number = agent, name, move, number
-        self.labels, self.shape = labels, (rows, len(labels))
-        self.reveals = hasattr(agent, "reveal")
-        # Only our own agents' word is taken for what a game changed, and for how they choose.
-        self.reports = type(agent).__module__.startswith("lewis_agents.")
-        self.read: Callable[[], Any] | None = getattr(agent, "policy", None)
-
-    def checked(self, policy: object) -> Floats:
-        name = f"{type(self.agent).__name__}.policy(), of {self.name},"
-        return check_policy(policy, self.shape, name)
 
 
 class Records(Struct):
@@ -58,33 +39,38 @@ class Records(Struct):
     with a new unit of money in every game (Shiryaev and Roberts' statistic). They guess that the
     action is any at all, not the likeliest, or the last one for that observation. If the policy is
     true, no bet gains on average, whatever the agent learns.
+
+    A batch is one bet, spread over its games, since an agent may explore for all of them at once.
     """
 
     watcher: ScriptWatcher
     inbox: Floats
+    rows: Ints  # of the games to bet on
+    actions: Ints
     wealth: Floats  # by agent, guess and stake
     last_actions: Ints  # by agent and observation
     most_rows: int
 
-    def contradicts(self, agent: int, row: int, action: int) -> bool:
-        table = self.watcher.tables[agent]
-        start, likeliest = row * table.width, 0
-        for other in range(table.actions):
-            if table.weights[start + other] > table.weights[start + likeliest]:
-                likeliest = other
-        odds = 1 / max(table.weights[start + action] * table.scales[row], LEAST_CHANCE)
-        unlikely = max(1 - table.weights[start + likeliest] * table.scales[row], LEAST_CHANCE)
-        last = agent * self.most_rows + row
-        returns = (
-            odds / table.actions,
-            (action != likeliest) / unlikely,
-            odds * (action == self.last_actions[last]),
-        )
-        self.last_actions[last] = action
+    def contradicts(self, agent: int, games: int) -> bool:
+        table, lasts = self.watcher.tables[agent], agent * self.most_rows
+        on_any = on_unlikely = on_last = 0.0
+        for game in range(games):
+            row, action = self.rows[game], self.actions[game]
+            start, likeliest = row * table.width, 0
+            for other in range(table.actions):
+                if table.weights[start + other] > table.weights[start + likeliest]:
+                    likeliest = other
+            odds = 1 / max(table.weights[start + action] * table.scales[row], LEAST_CHANCE)
+            unlikely = max(1 - table.weights[start + likeliest] * table.scales[row], LEAST_CHANCE)
+            on_any += odds / table.actions
+            on_unlikely += (action != likeliest) / unlikely
+            on_last += odds * (action == self.last_actions[lasts + row])
+        for game in range(games):
+            self.last_actions[lasts + self.rows[game]] = self.actions[game]
         richest, bet = 0.0, agent * GUESSES * len(STAKES)
-        for gain in returns:
+        for gain in (on_any, on_unlikely, on_last):
             for stake in STAKES:
-                self.wealth[bet] = (self.wealth[bet] + 1) * (1 - stake + stake * gain)
+                self.wealth[bet] = (self.wealth[bet] + 1) * (1 - stake + stake * gain / games)
                 richest = max(richest, self.wealth[bet])
                 bet += 1
         return richest > ALARM
@@ -107,8 +93,10 @@ class Records(Struct):
         return True
 
 
-def _take(records: Records, agent: int, row: int, action: int) -> int:
-    if action != NO_ACTION and records.contradicts(agent, row, action):
+def _take(records: Records, agent: int, games: int, row: int, action: int) -> int:
+    """The first of the games to bet on is passed, which is faster than writing to an array."""
+    records.rows[0], records.actions[0] = row, action
+    if games and records.contradicts(agent, games):
         return CONTRADICTED
     return SOUND if records.store(agent) else MALFORMED
 
@@ -122,7 +110,7 @@ def _passed(records: Records) -> bool:
 
 
 class Judge:
-    """`passed()` says whether the policies read so far are above the bar, if there is one."""
+    """After `decide()`, `above` says whether the policies read so far pass the bar, if any."""
 
     def __init__(self, script: Script, bar: float | None, greedy: bool) -> None:
         shapes = [(move.observations, move.actions) for move in script.moves]
@@ -138,6 +126,8 @@ class Judge:
         self._records = Records(
             script_watcher(script, tables, bar, greedy),
             inbox,
+            np.zeros(MOST_BETS, np.int64),
+            np.zeros(MOST_BETS, np.int64),
             np.zeros(agents * GUESSES * len(STAKES)),
             np.zeros(agents * most_rows, np.int64),
             most_rows,
@@ -145,7 +135,8 @@ class Judge:
         self._program = program = Program(self._records, "the judge of policies")
         self._take = program.bind(_take)
         self._notice = program.bind(_notice)
-        self.passed = program.bind(_passed) if bar is not None else bool
+        self._passed = program.bind(_passed) if bar is not None else bool
+        self.above = False
 
     def begin(self, players: Sequence[Player]) -> None:
         records, tables = self._records, self._records.watcher.tables
@@ -161,18 +152,31 @@ class Judge:
                     player.read = None
             self.read(player, ALL)
             self._notice(player.number, 0, ALL)
+        self.decide()
+
+    def decide(self) -> None:
+        self.above = self._passed()
 
     def read(self, player: Player, change: int, row: int = 0, action: int = NO_ACTION) -> None:
         """Take a player's new policy. `action` is what it chose in `row` by the last one."""
         if player.read is None:
             self._notice(player.number, row, change)
             return
+        games = 0 if player.trusted or action == NO_ACTION else 1
+        if player.batched and not player.trusted and player.actor.changed:
+            rows, actions = player.actor.last_batch
+            games, row, action = min(len(rows), MOST_BETS), rows.item(0), actions.item(0)
+            self._records.rows[:games], self._records.actions[:games] = (
+                rows[:games],
+                actions[:games],
+            )
         inbox, policy = self._inboxes[player.move], player.read()
         usual = policy.__class__ is np.ndarray and policy.dtype.kind == "f"
         inbox[...] = policy if usual and policy.shape == inbox.shape else player.checked(policy)
-        found = self._take(player.number, row, NO_ACTION if player.reports else action)
+        found = self._take(player.number, games, row, action)
         if found == CONTRADICTED:
-            raise InputError(CONTRADICTION.format(type(player.agent).__name__, player.name))
+            method = "act_batch" if player.batched else "act"
+            raise InputError(CONTRADICTION.format(type(player.agent).__name__, player.name, method))
         if found == MALFORMED:
             inbox[...] = player.checked(policy)
-            self._take(player.number, row, NO_ACTION)
+            self._take(player.number, 0, row, NO_ACTION)

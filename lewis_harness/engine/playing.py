@@ -47,9 +47,7 @@ def playing(
     if setting.engine == "env":
         from lewis_harness.engine.env_world import env_world
 
-        with env_world(
-            setting.game, setting.learners, plan, outcomes, greedy, recording
-        ) as advance:
+        with env_world(setting, plan, outcomes, recording) as advance:
             yield outcomes, advance
     else:
         yield outcomes, _compiled(setting, plan, outcomes, greedy, recording)

@@ -30,10 +30,10 @@ class Profile(NamedTuple):
     uses_reveal: bool = False
     exploration: float = 0.0  # the share of random play below which it never goes
     win_stay_patience: float = 0.0
-    batch_size: int = 1
     usual_runs: int = 20  # in a comparison
     speed: float = 30_000  # games a second, roughly; it only orders the work
     frozen: bool = False  # so that its actions are not relabelled
+    load: Callable[[], object] | None = None  # imports its libraries, which is not time in play
     missing: str = ""  # why it cannot play on this installation
 
 
@@ -58,9 +58,9 @@ def profile(learner: Any) -> Profile:
             built_in=any(learner is preset for preset in vars(sb3).values()),
             uses_torch=True,
             exploration=learner.least_exploration,
-            batch_size=learner.batch_size,
             usual_runs=10 if in_batches else 3,
             speed=5000 if in_batches else 300,
+            load=learner.algorithm_class,
             missing="" if sb3.installed() else sb3.MISSING,
         )
     if isinstance(learner, partial):

@@ -181,3 +181,23 @@ def test_a_network_with_dropout_is_read_as_it_acts():
     agent.model.policy.eval()
     acting = agent.model.policy.get_distribution(torch.arange(2)).distribution.probs
     np.testing.assert_allclose(read, acting.detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "a2c:n_envs=4,n_steps=2,learning_rate=0.05",
+        "ppo:n_envs=4,n_steps=2,batch_size=8,n_epochs=1",
+        "dqn:n_envs=4,learning_starts=8,train_freq=3,schedule_games=700",
+        "sb3_contrib:RecurrentPPO:n_envs=4,n_steps=8,batch_size=32,n_epochs=1",
+    ],
+)
+def test_a_batch_in_parts_is_played_as_the_whole_one(spec):
+    whole, in_parts = agent_of(spec), agent_of(spec)
+    for observations in np.random.default_rng(0).integers(2, size=(20, 4)):
+        actions = whole.act_batch(observations)
+        parts = [in_parts.act_batch(part) for part in np.split(observations, [1, 3])]
+        assert np.concatenate(parts).tolist() == actions.tolist()
+        for agent in (whole, in_parts):
+            agent.learn_batch(observations, actions, 1.0 * (actions == observations))
+    np.testing.assert_array_equal(whole.policy(), in_parts.policy())

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from lewis_env.checks import InputError, known_keys, one_of, refusal, whole_number
+from lewis_env.checks import InputError, known_keys, one_of, whole_number
 
 MISSING = (
     "Stable-Baselines3 is not installed. Add it with the sb3 extra: "
@@ -29,9 +29,8 @@ class SB3:
     Args:
         algorithm: The class, or "PPO", "A2C" or "DQN".
         settings: Keywords for it, and three for the adapter. `policy` names the policy class.
-            `n_envs` is the games in a batch; with a partner that cannot wait for a batch, the
-            same games are played one at a time between updates. `schedule_games` is what
-            schedules take for the length of training, so that they do not depend on `max_games`.
+            `n_envs` is the games in a batch. `schedule_games` is what schedules take for the
+            length of training, so that they do not depend on `max_games`.
     """
 
     algorithm: Any
@@ -77,16 +76,13 @@ class SB3:
         observation_space: spaces.Discrete,
         action_space: spaces.Discrete,
         rng: np.random.Generator,
-        batch_size: int = 1,
     ) -> Any:
         algorithm = self.algorithm_class()
-        if self.batch_size % batch_size:
-            raise refusal("batch_size", f"a divisor of n_envs, {self.batch_size}", batch_size)
         from lewis_agents.neural.sb3_agent import ModelAgent
 
         default = {"policy": next(iter(algorithm.policy_aliases), "MlpPolicy")}
         settings = OWN_KEYS | default | self.settings | {"n_envs": self.batch_size}
-        return ModelAgent(algorithm, settings, observation_space, action_space, rng, batch_size)
+        return ModelAgent(algorithm, settings, observation_space, action_space, rng)
 
 
 _STOCK = "{} with the library's own defaults."

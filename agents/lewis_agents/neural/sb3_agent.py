@@ -1,4 +1,4 @@
-"""An `Agent` around one unmodified `model.learn()` call.
+"""A `BatchAgent` around one unmodified `model.learn()` call.
 
 The call runs in a greenlet and is given an environment whose `step` hands control back to the
 caller. So two models learn at the same time with no thread, and errors and Ctrl-C simply
@@ -22,7 +22,6 @@ from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import VecEnv
 
 from lewis_agents.neural.torch_state import OwnGenerators, TorchSettings
-from lewis_agents.runtime.equations import ALL, NOTHING
 from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
 from lewis_env.envs.order import OrderError
 
@@ -42,19 +41,20 @@ class ModelAgent:
         observation_space: spaces.Discrete,
         action_space: spaces.Discrete,
         rng: np.random.Generator,
-        batch_size: int,
     ) -> None:
-        self.changed = ALL
+        self.batch_size: int = settings["n_envs"]
         self._recipe = algorithm, settings, observation_space, action_space, copy.deepcopy(rng)
         self._observed, self._paid = array("i"), array("f")
         logs = any(settings.get(key) for key in LOGGING_KEYS)
-        self._env = _Handover(batch_size, observation_space, action_space, logs)
+        self._env = _Handover(self.batch_size, observation_space, action_space, logs)
         self._rows = torch.arange(int(observation_space.n))
         self._own_generators = OwnGenerators(int(rng.integers(2**63)))
         self._policy: Floats | None = None
-        self._acted = False
+        self._acted = self._rewarded = 0  # games of this batch
         self._steps = 0
-        keywords = _keywords(algorithm, settings, batch_size)
+        self._promised = np.zeros(self.batch_size, np.int64)
+        self._foreseen: dict[int, Ints] = {}
+        keywords = _keywords(algorithm, settings)
         outside = random.getstate(), np.random.get_state(legacy=False)
         try:
             with self._own_generators:
@@ -84,28 +84,47 @@ class ModelAgent:
         return self.act_batch(np.array([index])).item()
 
     def learn(self, observation: int, action: int, reward: float) -> None:
-        self.learn_batch(np.array([reward]))
+        self.learn_batch(np.array([observation]), np.array([action]), np.array([reward]))
 
     def act_batch(self, observations: Ints) -> Ints:
-        if self._acted:
-            raise OrderError("act and learn must alternate for a Stable-Baselines3 agent")
-        self._acted = True
-        self._env.observations[:] = observations
-        self._observed.extend(self._env.observations.tolist())
-        return self._resume()
+        start = self._acted
+        if start + len(observations) > self.batch_size:
+            raise OrderError(
+                f"a Stable-Baselines3 agent must learn from its {self.batch_size} games, which is "
+                "n_envs, before it acts in more"
+            )
+        self._acted = stop = start + len(observations)
+        self._env.observations[start:stop] = observations
+        self._observed.extend(self._env.observations[start:stop].tolist())
+        if stop < self.batch_size:
+            for game, observation in enumerate(observations.tolist(), start):
+                self._promised[game] = self._foresee(observation)[game]
+            return self._promised[start:stop].copy()
+        actions = self._resume()
+        if start and (actions[:start] != self._promised[:start]).any():
+            raise InputError(
+                f"{type(self.model).__name__} does not act as its predict() does, so it cannot "
+                "play a batch in parts. Give n_envs=1, or a partner with batches of the same size"
+            )
+        return actions[start:]
 
-    def learn_batch(self, rewards: Floats) -> None:
-        if not self._acted:
+    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
+        """It takes a batch in parts too."""
+        stop = self._rewarded + len(rewards)
+        if stop > self._acted:
             raise OrderError("a Stable-Baselines3 agent learns from the action it just chose")
-        self._acted = False
-        self._env.rewards = rewards.astype(np.float32)
-        self._paid.frombytes(self._env.rewards.tobytes())
-        self._env.observations = np.zeros(self._env.num_envs, np.int64)
+        self._rewarded = stop
+        self._paid.frombytes(rewards.astype(np.float32).tobytes())
+        if stop < self.batch_size:
+            return
+        self._env.rewards = np.array(self._paid[-self.batch_size :], np.float32)
+        self._env.observations = np.zeros(self.batch_size, np.int64)
+        self._acted = self._rewarded = 0
+        self._foreseen.clear()
         self._steps += 1
-        self.changed = NOTHING
         if self._steps % self._rollout == 0:
             self._resume()  # it trains, and then waits for the next observations
-            self._policy, self.changed = None, ALL
+            self._policy = None
 
     def policy(self) -> Floats:
         """The exact probabilities, as of the model's last update."""
@@ -126,7 +145,30 @@ class ModelAgent:
         """A call that is under way cannot be copied, so a copy plays the same games again."""
         history = self._observed, self._paid, self._learning.dead
         self._policy = None
-        return _played_again, (self._recipe, self._env.num_envs, *history, self.policy())
+        return _played_again, (self._recipe, *history, self.policy())
+
+    def _foresee(self, observation: int) -> Ints:
+        """What the model is about to choose in each game of this batch, if it sees `observation`.
+
+        The library acts for a whole batch at once. Its random numbers for one game do not depend
+        on what it sees in the others, so they are drawn here, and put back.
+        """
+        if observation not in self._foreseen:
+            model, size = self.model, self.batch_size
+            played = self._steps * size
+            if hasattr(model, "exploration_rate") and self._steps % self._rollout:
+                # Within a rollout it waits in its last step, and has yet to do this itself.
+                model.exploration_rate = model.exploration_schedule(1 - played / ENDLESS)
+            explorer = model.action_space.np_random.bit_generator
+            state = explorer.state
+            with copy.deepcopy(self._own_generators):
+                if played < getattr(model, "learning_starts", 0):
+                    actions = np.array([model.action_space.sample() for _ in range(size)])
+                else:
+                    actions = model.predict(np.full(size, observation), deterministic=False)[0]
+            explorer.state = state
+            self._foreseen[observation] = actions
+        return self._foreseen[observation]
 
     def _read_policy(self) -> Floats:
         model, rows = self.model, self._rows.to(self.model.device)
@@ -155,17 +197,16 @@ class ModelAgent:
 
 def _played_again(
     recipe: tuple[Any, Any, spaces.Discrete, spaces.Discrete, np.random.Generator],
-    batch_size: int,
     observed: "array[int]",
     paid: "array[float]",
     closed: bool,
     policy: Floats,
 ) -> ModelAgent:
-    agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]), batch_size)
-    for start in range(0, len(observed), batch_size):
-        agent.act_batch(np.array(observed[start : start + batch_size]))
-        if start < len(paid):
-            agent.learn_batch(np.array(paid[start : start + batch_size]))
+    agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]))
+    for start in range(0, len(observed), agent.batch_size):
+        batch = slice(start, start + agent.batch_size)
+        observations = np.array(observed[batch])
+        agent.learn_batch(observations, agent.act_batch(observations), np.array(paid[batch]))
     if closed:
         agent.close()
     if not np.allclose(agent.policy(), policy, rtol=0, atol=1e-4):
@@ -187,18 +228,13 @@ def _logger(model: Any, name: str) -> Logger:
         raise InputError("tensorboard_log needs TensorBoard: pip install tensorboard") from None
 
 
-def _keywords(algorithm: Any, settings: dict[str, Any], batch_size: int) -> dict[str, Any]:
-    """The algorithm's keywords, with batches and schedules restated for the endless call."""
+def _keywords(algorithm: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """The algorithm's keywords, with schedules restated for the endless call."""
     keywords = copy.deepcopy(settings)
-    del keywords["policy"]
-    steps_per_batch = keywords.pop("n_envs") // batch_size
+    del keywords["policy"], keywords["n_envs"]
     share = whole_number("schedule_games", keywords.pop("schedule_games"), 1, ENDLESS) / ENDLESS
     known = inspect.signature(algorithm).parameters
     effective = {key: parameter.default for key, parameter in known.items()} | keywords
-    if steps_per_batch > 1:
-        key = "train_freq" if "train_freq" in known else "n_steps"
-        steps = effective[key][0] if isinstance(effective[key], tuple) else effective[key]
-        keywords[key] = steps * steps_per_batch
     if "exploration_fraction" in known:
         keywords["exploration_fraction"] = effective["exploration_fraction"] * share
     for key in ("learning_rate", "clip_range", "clip_range_vf"):

@@ -1,0 +1,91 @@
+"""Plays many games at once, where every agent learns in batches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lewis_agents.runtime.equations import ALL
+from lewis_env.checks import Ints
+from lewis_env.envs.plan import Values
+from lewis_env.envs.referee import Referee
+from lewis_env.games.script import Script
+from lewis_harness.engine.judge import Judge
+from lewis_harness.engine.players import Player
+from lewis_harness.engine.recording import Recording
+from lewis_harness.engine.run_loop import POLICIES, Plan, Recent
+
+
+def can_be_batched(script: Script, players: Sequence[Player]) -> bool:
+    """In a population each game has other players, and a batch of one game gains nothing."""
+    return script.members == 1 and all(
+        player.batched and player.actor.room > 1 for player in players
+    )
+
+
+class Batches:
+    """Plays all games up to the next update of any agent, and hands them out as they are asked for.
+
+    Agents learn when the last of those games is handed out. So neither a checkpoint nor the cap
+    changes which games are played together.
+    """
+
+    def __init__(
+        self,
+        script: Script,
+        players: Sequence[Player],
+        judge: Judge,
+        plan: Plan,
+        recent: Recent,
+        nature: np.random.Generator,
+        recording: Recording | None,
+    ) -> None:
+        self._referee = Referee(script)
+        self._referee.use(nature)
+        self._judge, self._plan, self._recent, self._recording = judge, plan, recent, recording
+        self._players = players
+        self._labels = [np.array(player.labels) for player in players]
+        self._payoffs: list[float] = []
+        self._handed_out = 0
+
+    def play(self, count: int, slot: int, until_above: bool) -> tuple[int, int]:
+        """As `World.play`, but it may stop early, at an update."""
+        judge, recent = self._judge, self._recent
+        if self._handed_out == len(self._payoffs):
+            self._play_ahead()
+        was_above, start = judge.above, self._handed_out
+        count = 1 if was_above and until_above else min(count, len(self._payoffs) - start)
+        self._handed_out = stop = start + count
+        recent.payoffs[slot : slot + count] = self._payoffs[start:stop]
+        if self._plan.criterion != POLICIES:
+            recent.successes[slot : slot + count] = self._successes[start:stop]
+        if stop == len(self._payoffs):
+            self._learn()
+        return count, (count - 1 if was_above else 0) + judge.above
+
+    def _play_ahead(self) -> None:
+        referee, players = self._referee, self._players
+        batch = referee.deal_many(min(player.actor.room for player in players))
+        self._moves: list[tuple[Ints, Ints]] = []
+        for player, labels in zip(players, self._labels, strict=True):
+            observations = referee.observe_many(batch, player.move)
+            actions = player.actor.act_many(observations)
+            batch = referee.move_many(batch, labels[actions])
+            self._moves.append((observations, actions))
+        self._batch: Values = batch
+        self._rewards = [referee.pay_many(batch, player.move) for player in players]
+        self._payoffs = ((self._rewards[0] + self._rewards[-1]) / 2).tolist()
+        if self._plan.criterion != POLICIES:
+            self._successes = referee.success_many(batch).tolist()
+        if self._recording and self._recording.games:
+            self._recording.add_batch(referee.script, batch)
+        self._handed_out = 0
+
+    def _learn(self) -> None:
+        for player, move, rewards in zip(self._players, self._moves, self._rewards, strict=True):
+            player.actor.learn_many(*move, rewards + self._plan.payoff_offset)
+            if player.reveals:
+                player.actor.reveal_many(np.array(player.whole_game(self._batch)))
+        for player in self._players:  # after all have learned, since they may share a model
+            if player.actor.changed:
+                self._judge.read(player, ALL)
+        self._judge.decide()
