@@ -4,11 +4,14 @@ import bisect
 import multiprocessing
 import warnings
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from gymnasium import spaces
 
 from lewis_env.checks import Floats, InputError, Ints, symbol
+from lewis_env.envs.batcher import Batcher, learns_in_batches
+from lewis_env.envs.plan import Values
 from lewis_env.games.pair import Game
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Scripted
@@ -22,6 +25,8 @@ COPIES_WARNING = (
     "use gymnasium.make_vec, or give a fixed policy"
 )
 _last_player: dict[tuple[Any, ...], tuple[int, int | None]] = {}
+# By the agent's id, so that envs which share an agent fill one batch.
+_batchers: WeakValueDictionary[int, Batcher] = WeakValueDictionary()
 
 
 class FixedAgent:
@@ -68,9 +73,11 @@ class Partner:
             partner = perfect_policies(game)[place]
         if isinstance(partner, np.ndarray | list | tuple):
             policy = check_policy(partner, self._shape, "partner")
-            self.agent = FixedAgent(policy, np.random.default_rng())
-        elif hasattr(partner, "act") and not isinstance(partner, type):
-            self.agent = partner
+            self._take(FixedAgent(policy, np.random.default_rng()))
+        elif not isinstance(partner, type) and (
+            hasattr(partner, "act") or learns_in_batches(partner)
+        ):
+            self._take(partner)
             if hasattr(partner, "policy"):
                 self.policy()
         else:
@@ -96,18 +103,38 @@ class Partner:
             self.agent.rng = rng.spawn(1)[0]
 
     def act(self, observation: int) -> int:
-        return symbol("the partner's action", self.agent.act(observation), self._shape[1])
+        return symbol("the partner's action", self._actor.act(observation), self._shape[1])
 
     def act_many(self, observations: Ints) -> Ints:
+        if self.batched:
+            parts = self.batch_parts(len(observations))
+            return np.concatenate([self._actor.act_many(observations[part]) for part in parts])
         if self.learns:
             return np.array(list(map(self.act, observations.tolist())), np.int64)
         return self.agent.act_batch(observations)
 
     def learn(self, observation: int, reward: float, values: list[int]) -> None:
         """`values` is the finished game, by variable."""
-        self.agent.learn(observation, values[self._variable], reward)
+        self._actor.learn(observation, values[self._variable], reward)
         if self._revealed and hasattr(self.agent, "reveal"):
-            self.agent.reveal(*(values[variable] for variable in self._revealed))
+            self._actor.reveal(*(values[variable] for variable in self._revealed))
+
+    def learn_many(self, observations: Ints, rewards: Floats, batch: Values) -> None:
+        if not self.batched:
+            games = np.array(batch).T.tolist()
+            for game in zip(observations.tolist(), rewards.tolist(), games, strict=True):
+                self.learn(*game)
+            return
+        for part in self.batch_parts(len(rewards)):
+            games = observations[part], batch[self._variable][part], rewards[part]
+            self._actor.learn_many(*map(np.copy, games))  # the view writes its next games into them
+            if self._revealed and hasattr(self.agent, "reveal"):
+                self._actor.reveal_many(np.array([batch[each][part] for each in self._revealed]))
+
+    def batch_parts(self, count: int) -> list[slice]:
+        """The next `count` games of an agent that learns in batches, cut where it learns."""
+        starts = [0, *range(self._actor.room, count, self.agent.batch_size)]
+        return list(map(slice, starts, [*starts[1:], count]))
 
     def watch_for_copies(self) -> None:
         """Warn when envs of one kind, each with a partner of its own, are stepped in turns."""
@@ -121,7 +148,7 @@ class Partner:
     def policy(self) -> Floats:
         if not hasattr(self.agent, "policy"):
             raise InputError("partner has no policy() method")
-        return check_policy(self.agent.policy(), self._shape, "the partner's policy()")
+        return check_policy(self._actor.policy(), self._shape, "the partner's policy()")
 
     def close(self) -> None:
         """Close an agent made here. A shared one belongs to the caller."""
@@ -131,7 +158,14 @@ class Partner:
     def _rebuild(self, rng: np.random.Generator) -> None:
         self.close()
         self._played = False
-        self.agent = self._learner(*map(spaces.Discrete, self._shape), rng)
+        self._take(self._learner(*map(spaces.Discrete, self._shape), rng))
+
+    def _take(self, agent: Any) -> None:
+        self.agent, self.batched = agent, learns_in_batches(agent)
+        self._actor: Any = agent
+        if self.batched:
+            self._actor = _batchers.get(id(agent)) or Batcher(agent, self._shape[1], "the partner")
+            _batchers[id(agent)] = self._actor
 
     def _warn(self) -> None:
         self._warned = True

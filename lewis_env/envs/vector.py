@@ -138,17 +138,30 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
     def _play(self, batch: Values, actions: Ints) -> Floats:
         referee, partner = self._referee, self._other
         batch = referee.move_many(batch, actions)
-        if self.move == SENDER:
-            if partner.learns:
-                return np.array(list(map(self._answer, referee.one_by_one(batch, RECEIVER))))
-            responses = partner.act_many(referee.observe_many(batch, RECEIVER))
-            batch = referee.move_many(batch, responses)
-        elif partner.learns:
-            seen, paid = referee.observe_many(batch, SENDER), referee.pay_many(batch, SENDER)
-            games = zip(seen.tolist(), paid.tolist(), np.array(batch).T.tolist(), strict=True)
-            for observation, payoff, values in games:
-                partner.learn(observation, payoff, values)
-        return referee.pay_many(batch, self.move)
+        if self.move == RECEIVER:
+            self._teach(batch, SENDER)
+            return referee.pay_many(batch, RECEIVER)
+        if partner.batched:
+            parts = partner.batch_parts(len(actions))
+            return np.concatenate([self._answer_many([v[part] for v in batch]) for part in parts])
+        if partner.learns:
+            return np.array(list(map(self._answer, referee.one_by_one(batch, RECEIVER))))
+        return self._answer_many(batch)
+
+    def _answer_many(self, batch: Values) -> Floats:
+        referee = self._referee
+        responses = self._other.act_many(referee.observe_many(batch, RECEIVER))
+        batch = referee.move_many(batch, responses)
+        self._teach(batch, RECEIVER)
+        return referee.pay_many(batch, SENDER)
+
+    def _teach(self, batch: Values, move: int) -> None:
+        if self._other.learns:
+            seen, paid = (
+                self._referee.observe_many(batch, move),
+                self._referee.pay_many(batch, move),
+            )
+            self._other.learn_many(seen, paid, batch)
 
     def _answer(self, heard: int) -> float:
         """One game of a learning receiver, which learns before it hears the next signal."""

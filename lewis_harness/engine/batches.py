@@ -1,4 +1,4 @@
-"""Plays many games at once, where every agent learns in batches."""
+"""Plays many games at once, where every agent learns in batches or is frozen."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from lewis_agents.runtime.equations import ALL
 from lewis_env.checks import Ints
+from lewis_env.envs.partners import FixedAgent
 from lewis_env.envs.plan import Values
 from lewis_env.envs.referee import Referee
 from lewis_env.games.script import Script
@@ -17,9 +18,9 @@ from lewis_harness.engine.run_loop import POLICIES, Plan, Recent
 
 def can_be_batched(script: Script, players: Sequence[Player]) -> bool:
     """In a population each game has other players, and a batch of one game gains nothing."""
-    return script.members == 1 and all(
-        player.batched and player.actor.room > 1 for player in players
-    )
+    learning = [player for player in players if not player.frozen]
+    in_batches = all(player.batched and player.actor.room > 1 for player in learning)
+    return script.members == 1 and bool(learning) and in_batches
 
 
 class Batches:
@@ -42,7 +43,13 @@ class Batches:
         self._referee = Referee(script)
         self._referee.use(nature)
         self._judge, self._plan, self._recent, self._recording = judge, plan, recent, recording
-        self._players = players
+        self._learning = [player for player in players if not player.frozen]
+        self._acts = [
+            FixedAgent(player.agent.policy(), nature).act_batch
+            if player.frozen
+            else player.actor.act_many
+            for player in players
+        ]
         self._labels = [np.array(player.labels) for player in players]
         self._payoffs: list[float] = []
         self._handed_out = 0
@@ -63,16 +70,16 @@ class Batches:
         return count, (count - 1 if was_above else 0) + judge.above
 
     def _play_ahead(self) -> None:
-        referee, players = self._referee, self._players
-        batch = referee.deal_many(min(player.actor.room for player in players))
+        referee = self._referee
+        batch = referee.deal_many(min(player.actor.room for player in self._learning))
         self._moves: list[tuple[Ints, Ints]] = []
-        for player, labels in zip(players, self._labels, strict=True):
-            observations = referee.observe_many(batch, player.move)
-            actions = player.actor.act_many(observations)
-            batch = referee.move_many(batch, labels[actions])
+        for move, act in enumerate(self._acts):
+            observations = referee.observe_many(batch, move)
+            actions = act(observations)
+            batch = referee.move_many(batch, self._labels[move][actions])
             self._moves.append((observations, actions))
         self._batch: Values = batch
-        self._rewards = [referee.pay_many(batch, player.move) for player in players]
+        self._rewards = [referee.pay_many(batch, move) for move in range(len(self._acts))]
         self._payoffs = ((self._rewards[0] + self._rewards[-1]) / 2).tolist()
         if self._plan.criterion != POLICIES:
             self._successes = referee.success_many(batch).tolist()
@@ -81,11 +88,12 @@ class Batches:
         self._handed_out = 0
 
     def _learn(self) -> None:
-        for player, move, rewards in zip(self._players, self._moves, self._rewards, strict=True):
-            player.actor.learn_many(*move, rewards + self._plan.payoff_offset)
+        for player in self._learning:
+            rewards = self._rewards[player.move] + self._plan.payoff_offset
+            player.actor.learn_many(*self._moves[player.move], rewards)
             if player.reveals:
                 player.actor.reveal_many(np.array(player.whole_game(self._batch)))
-        for player in self._players:  # after all have learned, since they may share a model
+        for player in self._learning:  # after all have learned, since they may share a model
             if player.actor.changed:
                 self._judge.read(player, ALL)
         self._judge.decide()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lewis_agents.rules.frozen import Frozen
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.plan import Values
@@ -35,6 +36,7 @@ class Player:
         # Only our own agents' word is taken for how they choose, and for what a game changed.
         self.trusted = type(agent).__module__.startswith("lewis_agents.")
         self.reports = self.batched or (self.trusted and hasattr(agent, "changed"))
+        self.frozen = type(getattr(agent, "rule", None)) is Frozen
         self.reveals = hasattr(agent, "reveal")
         self._revealed = self._own_names(script) if self.reveals else []
 

@@ -53,7 +53,7 @@ def urns(size, made=None, kind=Urns):
 
 
 def play(game=None, **keywords):
-    return simulate(game or Game(3), **{"runs": 1, "seed": 0, "workers": 1} | keywords)
+    return simulate(game or Game(3), **{"runs": 1, "seed": 0, "workers": 1, "hold": 0} | keywords)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_runs_are_as_long_as_in_a_loop_by_hand():
     assert_mean(results.games, np.mean(lengths), np.std(lengths) / 150**0.5)
 
 
-@pytest.mark.parametrize("partner", [urns(10), WinStay])
+@pytest.mark.parametrize("partner", [urns(10), "q-learning"])
 @pytest.mark.parametrize("options", [{}, {"criterion": "window", "window": 25, "threshold": 0.8}])
 def test_a_run_depends_on_neither_the_cap_nor_checkpoints(partner, options):
     runs = partial(play, Game(2), sender=urns(16), receiver=partner, runs=4, hold=37, **options)
