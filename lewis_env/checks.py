@@ -4,7 +4,8 @@ import difflib
 import math
 import numbers
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,17 @@ class InputError(ValueError):
 def refusal(name: str, allowed: str, value: object) -> InputError:
     shown = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     return InputError(f"{name} must be {allowed}, not {reprlib.repr(shown)}")
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Put `place` before the message of a refusal."""
+    try:
+        yield
+    except InputError as error:
+        if not place:
+            raise
+        raise InputError(f"{place}: {error}") from None
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:

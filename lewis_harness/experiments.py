@@ -53,6 +53,7 @@ def simulate(
     sender: Any = None,
     receiver: Any = None,
     relay: Any = None,
+    by_node: Mapping[Any, Any] | None = None,
     runs: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -66,6 +67,7 @@ def simulate(
         game: A `Game`, `Wiring` or `Population`, or any game with a `script` and `keywords()`.
         agent: The learner, or its spec, for every role that is not given its own. A game's own
             roles are keywords too, as `sender` is.
+        by_node: In a population, a mapping from nodes to learners of their own.
         runs: 100 by default. The first k runs are the same for any number of runs and of workers.
         workers: The most threads for table rules, or processes for other agents; by default as
             many as there are cores to use.
@@ -75,7 +77,13 @@ def simulate(
         progress: Show a bar, if standard error is a terminal.
         options: See `Options`. `hold` is 1,000 by default unless all learners are table rules.
     """
-    keywords = {"sender": sender, "receiver": receiver, "relay": relay, **options}
+    keywords = {
+        "sender": sender,
+        "receiver": receiver,
+        "relay": relay,
+        "by_node": by_node,
+        **options,
+    }
     setting = single_setting(game, agent, runs, keywords, manifest_of(out))
     try:
         return run_settings([setting], workers, scheduler, out, progress)[0]
@@ -89,6 +97,7 @@ def compare(
     game: Scripted,
     agents: Iterable[Any] | Mapping[str, Any] | None = None,
     *,
+    by_node: Mapping[Any, Any] | None = None,
     runs: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -116,7 +125,9 @@ def compare(
     if not (on_results is None or callable(on_results)):
         raise refusal("on_results", "a function that takes a Results", on_results)
     named = agents.items() if isinstance(agents, Mapping) else [(None, each) for each in agents]
-    lineups = [lineup(each, None if name is None else str(name)) for name, each in named]
+    lineups = [
+        lineup(each, None if name is None else str(name), by_node=by_node) for name, each in named
+    ]
     if not lineups:
         raise refusal("agents", "at least one learner", [])
     requests = [Request(game, each, runs) for each in told_apart(lineups)]
@@ -152,7 +163,8 @@ def sweep(
 
         left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, False)[1])
     options = settings[0].options
-    return Size(len(settings), runs, left, options.max_games + options.hold)
+    longest = options.max_games if options.schedule else options.max_games + options.hold
+    return Size(len(settings), runs, left, longest)
 
 
 def manifest_of(out: Folder) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Any game from flat keywords: the form that env ids, the command and sweep files share."""
 
-from functools import lru_cache
 from typing import Any
 
 from lewis_env.checks import InputError, known_keys, refusal
@@ -47,12 +46,3 @@ def two_player_game(game: Game | None, keywords: dict[str, Any]) -> Game:
     if not isinstance(built, Game):
         raise refusal("game", "a two-player Game here; lewis_env.env takes the others", built)
     return built
-
-
-def as_wiring(game: AnyGame) -> Wiring:
-    return game if isinstance(game, Wiring) else _pair_wiring(game)
-
-
-@lru_cache(maxsize=8)
-def _pair_wiring(game: Game) -> Wiring:
-    return chain(game, 0)

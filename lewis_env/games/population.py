@@ -63,14 +63,13 @@ class Population(Wiring):
         if not self.directed:
             edges.sort(axis=1)
         self.edges = edges[np.lexsort(edges.T[::-1])]  # the order of insertion must not matter
-        self.casts = self.edges if self.directed else np.vstack([self.edges, self.edges[:, ::-1]])
 
     @cached_property
     def script(self) -> Script:
-        return replace(super().script, member_names=tuple(self.nodes))
-
-    def agent_name(self, seat: int, member: int) -> str:
-        return self.script.agent_name(seat, member)
+        meetings = self.edges if self.directed else np.vstack([self.edges, self.edges[:, ::-1]])
+        return replace(
+            super().script, members=self.members, meetings=meetings, member_names=tuple(self.nodes)
+        )
 
     def keywords(self) -> dict[str, Any]:
         graph: dict[str, Any] = {"graph": self.graph_name, "nodes": self.members}

@@ -36,8 +36,8 @@ class Player:
     signals: int | None = None
 
 
-class Seat(NamedTuple):
-    """A checked `Player`. It observes its inputs as the digits of one number, first highest."""
+class _PlannedMove(NamedTuple):
+    """A checked `Player`, with the spaces that its move will have."""
 
     name: str
     role: str
@@ -54,8 +54,6 @@ class Wiring:
     all are right, and everyone gets that payoff. Each sender and relay pays for its own signal.
     """
 
-    members = 1  # how many agents can fill each seat
-
     def __init__(
         self, game: Game, players: Mapping[str, Player | Mapping[str, Any]], name: str | None = None
     ) -> None:
@@ -66,80 +64,67 @@ class Wiring:
         self.game = game.named(name)
         self.name = self.game.name
         self.players = {name: _player(name, player, players) for name, player in players.items()}
-        seats: list[Seat] = []
+        moves: list[_PlannedMove] = []
         for name in _speaking_order(self.players):
-            seats.append(_seat(game, name, self.players[name], seats))
-        self.seats = tuple(seats)
-        self.receivers = [index for index, seat in enumerate(seats) if seat.role == "receiver"]
-        whole = all(self.players[seats[index].name].feature is None for index in self.receivers)
-        if not game.standard_payoffs and not (whole and len(self.receivers) == 1):
+            moves.append(_planned(game, name, self.players[name], moves))
+        self._moves = tuple(moves)
+        named = [each.feature for each in self.players.values() if each.role == "receiver"]
+        if not game.standard_payoffs and named != [None]:
             raise InputError("payoffs must be the standard ones with several or partial receivers")
-        if game.common_payoffs.ndim == 3 and not self.is_pair:
+        if game.common_payoffs.ndim == 3 and not self._is_pair:
             raise InputError(
                 "payoffs [type, signal, response] need one sender and one receiver, since any "
                 "other wiring has no single signal. Give [type, response] and costs"
             )
-        for index in range(len(seats)):
-            joint = math.prod(seats[speaker].actions for speaker in self.pending(index))
+        for index in range(len(moves)):
+            unheard = {s for later in moves[index:] for s in later.hears if s < index}
+            joint = math.prod(moves[speaker].actions for speaker in unheard)
             if joint > MAX_JOINT_SIGNALS:
                 raise InputError(
                     f"players have {joint:,} combinations of signals under way at once; "
                     f"the limit is {MAX_JOINT_SIGNALS:,}"
                 )
 
-    @cached_property
-    def casts(self) -> Ints:
-        """`[cast, seat]`: the members who can meet in one game. Each game draws one cast."""
-        return np.zeros((1, len(self.seats)), dtype=np.int64)
-
     @property
-    def is_pair(self) -> bool:
+    def _is_pair(self) -> bool:
         """Whether each game is the basic one, of a sender and a receiver."""
-        return len(self.seats) == 2 and all(
+        return len(self._moves) == 2 and all(
             player.feature is None and player.signals in (None, self.game.signals)
             for player in self.players.values()
         )
 
-    def agent_name(self, seat: int, member: int) -> str:
-        return self.seats[seat].name
-
-    def pending(self, seat: int) -> list[int]:
-        """The seats before `seat` whose signal it, or a later one, has yet to hear."""
-        return sorted({s for later in self.seats[seat:] for s in later.hears if s < seat})
-
     @cached_property
     def script(self) -> Script:
-        if self.is_pair:
-            moves = zip(self.game.script.moves, self.seats, strict=True)
-            names = {move.name: seat.name for move, seat in moves}
+        if self._is_pair:
+            both = zip(self.game.script.moves, self._moves, strict=True)
+            names = {basic.name: own.name for basic, own in both}
             steps = (
                 step._replace(name=names[step.name]) if isinstance(step, Move) else step
                 for step in self.game.script.steps
             )
-            return replace(
-                self.game.script, steps=tuple(steps), members=self.members, meetings=self.casts
-            )
+            return replace(self.game.script, steps=tuple(steps))
         game, write = self.game, ScriptWriter(self.game.prior)
         chosen: list[Variable] = []
         matches = []
-        for seat in self.seats:
-            whole = self.players[seat.name].feature is None
-            feature = TYPE if whole else write.derive(TYPE, seat.feature)
-            sees = [write.error(chosen[speaker], game.signal_error) for speaker in seat.hears]
+        for move in self._moves:
+            whole = self.players[move.name].feature is None
+            feature = TYPE if whole else write.derive(TYPE, move.feature)
+            sees = [write.error(chosen[speaker], game.signal_error) for speaker in move.hears]
             sees = sees or [write.error(feature, game.type_error)]
-            slips = game.response_error if seat.role == "receiver" else None
-            chosen.append(write.move(seat.name, seat.role, sees, seat.actions, slips))
-            if seat.role == "receiver":
+            slips = game.response_error if move.role == "receiver" else None
+            chosen.append(write.move(move.name, move.role, sees, move.actions, slips))
+            if move.role == "receiver":
                 matches.append(Factor((feature, chosen[-1])))
         success, others, own = game.terms(chosen[0], chosen[-1])
         if game.standard_payoffs:
             success = tuple(matches)
             others = own = (success,)
         payoffs = [
-            own if seat.role == "receiver" else others + game.cost_terms(signal)
-            for seat, signal in zip(self.seats, chosen, strict=True)
+            own if move.role == "receiver" else others + game.cost_terms(signal)
+            for move, signal in zip(self._moves, chosen, strict=True)
         ]
-        return write.finish(success, payoffs, _capacity(self) if game.standard_payoffs else None)
+        capacity = _capacity(self._moves, game.types) if game.standard_payoffs else None
+        return write.finish(success, payoffs, capacity)
 
     def keywords(self) -> dict[str, Any]:
         """Plain data from which `make_game` builds this again."""
@@ -241,13 +226,13 @@ def _speaking_order(players: dict[str, Player]) -> list[str]:
     return order
 
 
-def _seat(game: Game, name: str, player: Player, earlier: list[Seat]) -> Seat:
+def _planned(game: Game, name: str, player: Player, earlier: list[_PlannedMove]) -> _PlannedMove:
     feature = np.arange(game.types) if player.feature is None else np.array(player.feature)
     if len(feature) != game.types or feature.max() == 0:
         allowed = f"a value for each of the {game.types} types, not all 0"
         raise refusal(f"players: {name}: feature", allowed, player.feature)
     values = int(feature.max()) + 1
-    hears = tuple([seat.name for seat in earlier].index(speaker) for speaker in player.hears)
+    hears = tuple([move.name for move in earlier].index(speaker) for speaker in player.hears)
     observations = math.prod(earlier[speaker].actions for speaker in hears) if hears else values
     if observations > MAX_SYMBOLS:
         raise InputError(
@@ -259,27 +244,25 @@ def _seat(game: Game, name: str, player: Player, earlier: list[Seat]) -> Seat:
         raise refusal(f"players: {name}: signals", f"{game.signals}, as in costs", actions)
     if player.role == "receiver":
         actions = game.responses if player.feature is None else values
-    return Seat(name, player.role, hears, feature, observations, actions)
+    return _PlannedMove(name, player.role, hears, feature, observations, actions)
 
 
-def _capacity(wiring: Wiring) -> int | None:
+def _capacity(moves: Sequence[_PlannedMove], types: int) -> int | None:
     """How many types can be told apart, for a chain or a team; None for other wirings."""
-    seats, types = wiring.seats, wiring.game.types
-    speakers = [index for index, seat in enumerate(seats) if seat.role != "receiver"]
-    senders = [seat for seat in seats if seat.role == "sender"]
-    named = np.array([seats[index].feature for index in wiring.receivers])
+    receivers = [move for move in moves if move.role == "receiver"]
+    speakers = [index for index, move in enumerate(moves) if move.role != "receiver"]
+    senders = [move for move in moves if move.role == "sender"]
+    named = np.array([move.feature for move in receivers])
     if _distinct(named) < types:
         return None
-    whole = all(_distinct(seat.feature[None]) == types for seat in senders)
-    if whole and len(senders) == len(named) == 1 and all(len(s.hears) <= 1 for s in seats):
-        return min(seats[index].actions for index in speakers)
-    if len(senders) < len(speakers) or any(
-        len(seats[index].hears) < len(speakers) for index in wiring.receivers
-    ):
+    whole = all(_distinct(move.feature[None]) == types for move in senders)
+    if whole and len(senders) == len(named) == 1 and all(len(s.hears) <= 1 for s in moves):
+        return min(moves[index].actions for index in speakers)
+    if len(senders) < len(speakers) or any(len(move.hears) < len(speakers) for move in receivers):
         return None
     if whole:
-        return math.prod(seat.actions for seat in senders)
-    enough = all(seat.actions >= _distinct(seat.feature[None]) for seat in senders)
+        return math.prod(move.actions for move in senders)
+    enough = all(move.actions >= _distinct(move.feature[None]) for move in senders)
     return types if enough and _distinct(np.array([s.feature for s in senders])) == types else None
 
 

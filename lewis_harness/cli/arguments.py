@@ -98,6 +98,15 @@ RUNS = (
         "checkpoints": Keyword(
             "K", "Points of the learning curves: a count or a list.", count_or_list
         ),
+        "schedule": Keyword(
+            "LIST",
+            """Changes during a run, such as '[{"at": 500, "error": 0.1}, {"every": 200, """
+            """"reset": "receiver"}]'.""",
+            parse_value,
+        ),
+        "by_node": Keyword(
+            "MAPPING", """Nodes with learners of their own: '{"0-9": "ucb1"}'.""", parse_value
+        ),
         "out": path(
             "DIR",
             "Save results here as they finish, and go on from what is there, with its options.",

@@ -1,4 +1,4 @@
-"""A table for every agent of a script, all of one move in one array."""
+"""A table for every agent of a script, all of one kind in one array."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,23 +8,27 @@ from numpy.typing import NDArray
 from lewis_agents.runtime.portable import compiles
 from lewis_agents.runtime.structs import StructList, aligned_zeros
 from lewis_agents.runtime.table import Table
+from lewis_env.checks import Ints
 
 
 def agent_tables(
-    by_move: Sequence[Table], members: int, another: Callable[[int], Table]
+    examples: Sequence[Table], kinds: Ints, another: Callable[[int], Table]
 ) -> tuple[StructList[Table], list[NDArray[np.uint64]]]:
-    """The tables by agent, and each move's blocks `[member, word]`, which must be kept alive.
+    """Agent i gets a copy of `examples[kinds[i]]`; where nothing is compiled, `another(kinds[i])`.
 
-    Where nothing is compiled, `another(move)` makes each member's table.
+    Returns the tables by agent, and each kind's blocks `[copy, word]`, which must be kept alive.
     """
-    tables, blocks = StructList(by_move[0], len(by_move) * members), []
-    for move, table in enumerate(by_move):
-        copies = aligned_zeros(members * table.size, np.uint64).reshape(members, table.size)
+    tables, blocks, start = StructList(examples[0], len(kinds)), [], 0
+    for table, count in zip(examples, np.bincount(kinds).tolist(), strict=True):
+        copies = aligned_zeros(count * table.size, np.uint64).reshape(count, table.size)
         copies[:] = table.block
         blocks.append(copies)
         if compiles():
-            tables.put_copies(move * members, table, table.block, copies)
-        else:
-            for member in range(members):
-                tables[move * members + member] = another(move)
+            tables.put_copies(start, table, table.block, copies)
+        start += count
+    if compiles():
+        tables.places[np.argsort(kinds, kind="stable")] = tables.places.copy()
+    else:
+        for agent, kind in enumerate(kinds.tolist()):
+            tables[agent] = another(kind)
     return tables, blocks

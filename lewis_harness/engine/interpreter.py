@@ -13,6 +13,7 @@ from lewis_env.games.script import Derive, Draw, Error, Factor, Payoff, Script, 
 from lewis_harness.engine.pair_world import arrive
 from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, POLICIES, Outcomes, Plan, Recent
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
+from lewis_harness.jobs.setting import Setting
 
 DRAW, DERIVE, ERROR, MOVE = range(4)
 
@@ -52,12 +53,30 @@ class Lookup(Struct):
     ends_term: bool
 
 
+class Phase(Struct):
+    """One game's steps and payoffs. A run has several if a schedule changes its game."""
+
+    instructions: StructList[Instruction]
+    instruction_count: int
+    lotteries: StructList[Lottery]
+    lookups: StructList[Lookup]
+    lookup_count: int
+    payoff_count: int  # of the different ones; success is the first
+    paid: Ints  # by move: which of them
+    revealed: tuple[int, int, int]
+
+
 class Player(Struct):
     responds: bool
-    payoff: int
-    blank: NDArray[np.uint64]
     observation: int = 0
     action: int = 0
+
+
+class Kind(Struct):
+    """The agents of one learner in one move."""
+
+    move: int
+    blank: NDArray[np.uint64]  # a table's block before its first game
 
 
 class Interpreter(Struct):
@@ -65,90 +84,98 @@ class Interpreter(Struct):
     outcomes: Outcomes
     recent: Recent
     watcher: ScriptWatcher
-    instructions: StructList[Instruction]
-    instruction_count: int
-    lotteries: StructList[Lottery]
-    lookups: StructList[Lookup]
-    lookup_count: int
+    phases: StructList[Phase]
     players: StructList[Player]  # by move
+    kinds: StructList[Kind]
+    kind_count: int
     numbers: int  # that a game takes
     meeting_count: int
-    revealed: tuple[int, int, int]
     type_is_a_response: bool  # and so has a name among a responder's own labels
-    nature: NDArray[np.uint64]
+    keys: NDArray[np.uint64]  # nature's, and the run's
     values: Ints  # by variable
-    payoffs: Floats  # the different ones, success first
-    payoff_count: int
+    variables: int  # the most of any phase
+    payoffs: Floats
     log: Ints  # for each of the first `logged` games: its values, and then its meeting
     logged: int
+    phase: int = 0
 
     def begin(self, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
-        self.nature[0], labels_key = mix(key, NATURE), mix(key, LABELS)
+        self.keys[0], self.keys[1], labels_key = mix(key, NATURE), key, mix(key, LABELS)
         for move in range(watcher.moves):
-            if self.plan.relabel[move]:
-                watcher.labels[move].deal(labels_key)
+            dealt = False
+            for kind in range(self.kind_count):
+                if self.kinds[kind].move == move and self.plan.relabel[kind]:
+                    watcher.labels[kind].deal(labels_key)
+                    dealt = True
+            if dealt:
                 labels_key = mix(labels_key, 0)
-            for agent in range(move * watcher.members, (move + 1) * watcher.members):
-                watcher.tables[agent].restart(self.players[move].blank, mix(key, AGENTS + agent))
-                watcher.notice(agent, 0, ALL)
+        for agent in range(watcher.moves * watcher.members):
+            self.renew(agent, AGENTS + agent)
+
+    def enter(self, phase: int) -> None:
+        self.phase = phase
+
+    def renew(self, agent: int, stream: int) -> None:
+        blank = self.kinds[self.watcher.kinds[agent]].blank
+        self.watcher.tables[agent].restart(blank, mix(self.keys[1], stream))
+        self.watcher.notice(agent, 0, ALL)
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
-        watcher, payoffs = self.watcher, self.payoffs
+        watcher, payoffs, phase = self.watcher, self.payoffs, self.phases[self.phase]
+        judged = self.plan.criterion == POLICIES and game >= self.plan.counts_from
         played = above = 0
         while played < count:
             first, meeting = self.numbers * (game + played), 0
             if self.meeting_count > 1:
-                u = uniform(self.nature[0], first + self.numbers - 1)
+                u = uniform(self.keys[0], first + self.numbers - 1)
                 meeting = int(u * self.meeting_count) * watcher.moves
-            self.take_steps(first, meeting)
+            self.take_steps(phase, first, meeting)
             if game + played < self.logged:
                 self.write_down(game + played, meeting)
-            self.pay()
-            self.teach(meeting)
-            ends = payoffs[self.players[0].payoff] + payoffs[self.players[watcher.moves - 1].payoff]
+            self.pay(phase)
+            self.teach(phase, meeting)
+            ends = payoffs[phase.paid[0]] + payoffs[phase.paid[watcher.moves - 1]]
             self.recent.successes[slot + played] = payoffs[0]
             self.recent.payoffs[slot + played] = ends / 2
             played += 1
-            if self.plan.criterion == POLICIES and watcher.passed():
+            if judged and watcher.passed():
                 above += 1
                 if until_above:
                     break
         return played, above
 
-    def take_steps(self, first: int, meeting: int) -> None:
-        watcher, values, key = self.watcher, self.values, self.nature[0]
-        for variable in range(self.instruction_count):
-            step = self.instructions[variable]
+    def take_steps(self, phase: Phase, first: int, meeting: int) -> None:
+        watcher, values, key = self.watcher, self.values, self.keys[0]
+        for variable in range(phase.instruction_count):
+            step = phase.instructions[variable]
             given = step.inputs.number(values)
             if step.kind == MOVE:
-                table = watcher.tables[watcher.meetings[meeting + step.number]]
-                player, action = (
-                    self.players[step.number],
-                    table.choose(given, table.draws.random()),
-                )
+                agent = watcher.meetings[meeting + step.number]
+                table, player = watcher.tables[agent], self.players[step.number]
+                action = table.choose(given, table.draws.random())
                 player.observation, player.action = given, action
-                values[variable] = watcher.labels[step.number].names[action]
+                values[variable] = watcher.labels_of(agent).names[action]
             elif step.kind == ERROR:
                 values[variable] = arrive(step.passage, given, key, first + step.number)
             elif step.kind == DRAW:
-                chances = self.lotteries[step.first_lottery + given]
+                chances = phase.lotteries[step.first_lottery + given]
                 values[variable] = draw(chances, uniform(key, first + step.number))
             else:
                 values[variable] = step.derived[given]
 
     def write_down(self, game: int, meeting: int) -> None:
-        start = game * (self.instruction_count + 1)
-        for variable in range(self.instruction_count):
+        start = game * (self.variables + 1)
+        for variable in range(self.variables):
             self.log[start + variable] = self.values[variable]
-        self.log[start + self.instruction_count] = meeting // self.watcher.moves
+        self.log[start + self.variables] = meeting // self.watcher.moves
 
-    def pay(self) -> None:
+    def pay(self, phase: Phase) -> None:
         values, product = self.values, 1.0
-        for index in range(self.payoff_count):
+        for index in range(phase.payoff_count):
             self.payoffs[index] = 0.0
-        for index in range(self.lookup_count):
-            factor = self.lookups[index]
+        for index in range(phase.lookup_count):
+            factor = phase.lookups[index]
             if factor.matches:
                 product *= values[factor.inputs.variables[0]] == values[factor.inputs.variables[1]]
             else:
@@ -157,17 +184,17 @@ class Interpreter(Struct):
                 self.payoffs[factor.payoff] += product
                 product = 1.0
 
-    def teach(self, meeting: int) -> None:
+    def teach(self, phase: Phase, meeting: int) -> None:
         watcher, values = self.watcher, self.values
         for move in range(watcher.moves):
             agent, player = watcher.meetings[meeting + move], self.players[move]
-            table, payoff = watcher.tables[agent], self.payoffs[player.payoff]
+            table, payoff = watcher.tables[agent], self.payoffs[phase.paid[move]]
             change = table.learn(
                 player.observation, player.action, payoff + self.plan.payoff_offset
             )
             if table.watches:
-                true_type, signal = values[self.revealed[0]], values[self.revealed[1]]
-                response, own = values[self.revealed[2]], watcher.labels[move].actions
+                true_type, signal = values[phase.revealed[0]], values[phase.revealed[1]]
+                response, own = values[phase.revealed[2]], watcher.labels_of(agent).actions
                 if player.responds:
                     response = own[response]
                     true_type = own[true_type] if self.type_is_a_response else true_type
@@ -177,29 +204,61 @@ class Interpreter(Struct):
 
     def snapshot(self, policies: Floats, start: int) -> None:
         watcher = self.watcher
-        for move in range(watcher.moves):
-            for agent in range(move * watcher.members, (move + 1) * watcher.members):
-                start = watcher.tables[agent].export(policies, start, watcher.labels[move].names)
+        for agent in range(watcher.moves * watcher.members):
+            start = watcher.tables[agent].export(policies, start, watcher.labels_of(agent).names)
 
 
-def type_is_a_response(script: Script) -> bool:
-    """Whether the revealed response succeeds by equalling the revealed type."""
-    return script.revealed is not None and any(
-        factor.table is None and factor.variables == script.revealed[::2]
+def type_is_a_response(*phases: Script) -> bool:
+    """Whether the revealed response succeeds by equalling the revealed type.
+
+    One phase is enough, so that a type has one name for an agent throughout a run.
+    """
+    return any(
+        script.revealed is not None
+        and factor.table is None
+        and factor.variables == script.revealed[::2]
+        for script in phases
         for factor in script.success
     )
 
 
 def interpreter(
-    script: Script,
+    setting: Setting,
     tables: StructList[Table],
     blanks: list[NDArray[np.uint64]],
     plan: Plan,
     outcomes: Outcomes,
     recent: Recent,
     greedy: bool,
-    logged: int = 0,
+    logged: int,
 ) -> Interpreter:
+    """`blanks` holds one for each kind of agent. The last phase is the one that is judged."""
+    scripts = [game.script for game in setting.timeline.games]
+    script, phases = scripts[-1], list(map(_phase, scripts))
+    variables = max(len(each.steps) for each in scripts)
+    bar = plan.bar if plan.criterion == POLICIES else None
+    return Interpreter(
+        plan,
+        outcomes,
+        recent,
+        script_watcher(script, tables, setting.kinds, bar, greedy),
+        StructList.of(phases),
+        StructList.of([Player(move.response is not None) for move in script.moves]),
+        StructList.of(list(map(Kind, setting.moves, blanks))),
+        len(blanks),
+        max(each.numbers_per_game for each in scripts),
+        len(script.meetings),
+        type_is_a_response(*scripts),
+        aligned_zeros(2, np.uint64),
+        aligned_zeros(variables, np.int64),
+        variables,
+        aligned_zeros(max(phase.payoff_count for phase in phases)),
+        np.zeros(logged * (variables + 1), np.int64),
+        logged,
+    )
+
+
+def _phase(script: Script) -> Phase:
     lotteries: list[Lottery] = []
     instructions = [_instruction(script, step, lotteries) for step in script.steps]
     payoffs = {
@@ -217,31 +276,15 @@ def interpreter(
         for term in (term or (Factor((), np.ones(())),) for term in payoff)
         for place, factor in enumerate(term, start=1)
     ]
-    players = [
-        Player(move.response is not None, list(payoffs).index(_identity(move.payoff)), blank)
-        for move, blank in zip(script.moves, blanks, strict=True)
-    ]
-    return Interpreter(
-        plan,
-        outcomes,
-        recent,
-        script_watcher(script, tables, plan.bar if plan.criterion == POLICIES else None, greedy),
+    return Phase(
         StructList.of(instructions),
         len(instructions),
         StructList.of(lotteries),
         StructList.of(lookups),
         len(lookups),
-        StructList.of(players),
-        script.numbers_per_game,
-        len(script.meetings),
-        script.revealed or (0, 0, 0),
-        type_is_a_response(script),
-        aligned_zeros(1, np.uint64),
-        aligned_zeros(len(script.steps), np.int64),
-        aligned_zeros(len(payoffs)),
         len(payoffs),
-        np.zeros(logged * (len(script.steps) + 1), np.int64),
-        logged,
+        np.array([list(payoffs).index(_identity(move.payoff)) for move in script.moves]),
+        script.revealed or (0, 0, 0),
     )
 
 

@@ -114,9 +114,10 @@ class Judge:
 
     def __init__(self, script: Script, bar: float | None, greedy: bool) -> None:
         shapes = [(move.observations, move.actions) for move in script.moves]
+        moves = np.arange(len(shapes)).repeat(script.members)
         tables, self._blocks = agent_tables(
             [empty_table(*shape) for shape in shapes],
-            script.members,
+            moves,
             lambda move: empty_table(*shapes[move]),
         )
         self._own_places = tables.places.copy()
@@ -124,7 +125,7 @@ class Judge:
         inbox = np.zeros(max(rows * actions for rows, actions in shapes))
         self._inboxes = [inbox[: rows * actions].reshape(rows, actions) for rows, actions in shapes]
         self._records = Records(
-            script_watcher(script, tables, bar, greedy),
+            script_watcher(script, tables, moves, bar, greedy),
             inbox,
             np.zeros(MOST_BETS, np.int64),
             np.zeros(MOST_BETS, np.int64),

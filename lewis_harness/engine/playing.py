@@ -9,11 +9,12 @@ from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.structs import aligned_zeros
 from lewis_agents.runtime.table_making import RuleTable, fault_of
 from lewis_agents.runtime.vetting import compiled_table
-from lewis_env.checks import Floats, Ints
+from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import Script
 from lewis_env.measures.thresholds import bar
 from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
+from lewis_harness.engine.changing import changing
 from lewis_harness.engine.interpreter import Interpreter, interpreter
 from lewis_harness.engine.pair_world import PairWorld, is_basic_pair, pair_world
 from lewis_harness.engine.recording import Recording
@@ -45,6 +46,8 @@ def playing(
     outcomes = _outcomes(script, runs, plan.checkpoint_count)
     greedy = setting.options.criterion == "greedy"
     if setting.engine == "env":
+        if setting.options.schedule or setting.is_mixed:
+            raise InputError("schedule and by_node take table rules only")
         from lewis_harness.engine.env_world import env_world
 
         with env_world(setting, plan, outcomes, recording) as advance:
@@ -67,23 +70,23 @@ def _compiled(
 ) -> Advance:
     script, logged = setting.game.script, recording.games if recording else 0
 
-    def make(move: int) -> RuleTable:
-        step, rule = script.moves[move], setting.profiles[move].rule
+    def make(kind: int) -> RuleTable:
+        step, rule = script.moves[setting.moves[kind]], setting.profiles[kind].rule
         assert rule is not None
         return compiled_table(rule, step.observations, step.actions, plan.alarm)
 
-    made = list(map(make, range(len(script.moves))))
+    made = list(map(make, range(len(setting.learners))))
     tables = [each.table for each in made]
     blanks = [table.block.copy() for table in tables]
     recent = Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1))
     world: PairWorld | Interpreter
-    if is_basic_pair(script) and not greedy and not logged:
+    if is_basic_pair(script) and not (greedy or logged or setting.options.schedule):
         world = pair_world(script, tables, blanks, plan, outcomes, recent)
         blocks = [table.block[None] for table in tables]
     else:
-        agents, blocks = agent_tables(tables, script.members, lambda move: make(move).table)
-        world = interpreter(script, agents, blanks, plan, outcomes, recent, greedy, logged)
-    program = Program(world, "the engine")
+        agents, blocks = agent_tables(tables, setting.kinds, lambda kind: make(kind).table)
+        world = interpreter(setting, agents, blanks, plan, outcomes, recent, greedy, logged)
+    program = Program(changing(world, setting.timeline), "the engine")
     play = program.bind(play_runs, long=True)
 
     def advance(first: int, budget: int, _kept_alive: Program = program) -> None:
@@ -99,16 +102,19 @@ def _compiled(
 def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan:
     options, theta = setting.options, setting.threshold
     pauses = np.array(options.checkpoints if checkpoints is None else checkpoints, np.int64)
+    moves = setting.game.script.moves
     relabelled = [
-        options.relabel and move.response is not None and not profile.frozen
-        for move, profile in zip(setting.game.script.moves, setting.profiles, strict=True)
+        options.relabel and moves[move].response is not None and not profile.frozen
+        for move, profile in zip(setting.moves, setting.profiles, strict=True)
     ]
     return Plan(
         int(options.seed or 0),
         options.max_games,
+        options.counts_from,
+        bool(options.schedule),
         options.hold,
         run_loop.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
-        bar(setting.game.script, theta or 0.0),
+        bar(setting.last_game.script, theta or 0.0),
         np.array(relabelled),
         float(options.payoff_offset),
         pauses,

@@ -17,21 +17,23 @@ def record_tables(
     world: PairWorld | Interpreter,
     blocks: list[NDArray[np.uint64]],
 ) -> None:
-    """Of the run that `world` played last. `blocks` holds each move's tables `[member, word]`."""
+    """Of the run that `world` played last. `blocks` holds each kind's tables `[agent, word]`."""
     script = setting.game.script
     if isinstance(world, PairWorld):
         labels = [world.signal_labels, world.watcher.labels]
     else:
-        labels = [world.watcher.labels[move] for move in range(len(script.moves))]
+        labels = [world.watcher.labels[kind] for kind in range(len(blocks))]
 
     def last_agent(number: int) -> LastAgent:
-        move, member = divmod(number, script.members)
-        shape = script.moves[move].observations, script.moves[move].actions
-        agent = setting.learners[move](*map(spaces.Discrete, shape), np.random.default_rng(0))
-        agent.tables.plain.block[:] = blocks[move][member]
-        return LastAgent(agent, labels[move].names.tolist())
+        move, kind = script.moves[number // script.members], setting.kinds[number]
+        shape = move.observations, move.actions
+        agent = setting.learners[kind](*map(spaces.Discrete, shape), np.random.default_rng(0))
+        agent.tables.plain.block[:] = blocks[kind][np.count_nonzero(setting.kinds[:number] == kind)]
+        return LastAgent(agent, labels[kind].names.tolist())
 
     recording.agents = {run: last_agent}
     if recording.games and isinstance(world, Interpreter):
-        *values, meetings = world.log.reshape(recording.games, -1).T
-        recording.add_batch(script, values, list(script.meetings[meetings].T))
+        phases = np.split(world.log.reshape(recording.games, -1), setting.timeline.starts[1:])
+        for game, log in zip(setting.timeline.games, phases, strict=True):
+            values = list(log.T[: len(game.script.steps)])
+            recording.add_batch(game.script, values, list(script.meetings[log[:, -1]].T))

@@ -17,10 +17,12 @@ MOST_AT_ONCE = 256  # games between two looks at `Plan.stop`
 class Plan(Struct):
     seed: int
     max_games: int
+    counts_from: int  # a schedule's last `at`; the world reports no success before it
+    to_the_cap: bool  # every run ends at `max_games`, even within its hold
     hold: int
     criterion: int
     bar: float  # the threshold plus the margin
-    relabel: NDArray[np.bool_]  # by move
+    relabel: NDArray[np.bool_]  # by kind of agent, of which the first are those of the moves
     payoff_offset: float
     checkpoints: Ints
     checkpoint_count: int
@@ -60,6 +62,11 @@ class Recent(Struct):
     successes: Floats  # one longer, and ending in 0
 
 
+def stream(seed: int, run: int, index: int) -> np.random.Generator:
+    """One of a run's streams, for a world that plays in Python."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run, index)))
+
+
 class World(Protocol):
     """Plays one run at a time."""
 
@@ -84,6 +91,7 @@ def play_runs(world: World, first: int, budget: int) -> None:
     """Fill further rows with the runs `first + row`. None starts after `budget` games."""
     plan, outcomes, recent = world.plan, world.outcomes, world.recent
     criterion, window, last = plan.criterion, plan.window, plan.checkpoint_count
+    since = plan.counts_from
     while outcomes.finished[0] < outcomes.rows and budget > 0:
         row = outcomes.finished[0]
         world.begin(first + row)
@@ -91,7 +99,8 @@ def play_runs(world: World, first: int, budget: int) -> None:
         earned = succeeded = in_ring = 0.0  # of the rings that were filled, and of this one
         while taken <= last:
             end = reached + plan.hold if reached else plan.max_games
-            pause = plan.checkpoints[taken] if taken < last else max(end, game)
+            finish = plan.max_games if plan.to_the_cap else max(end, game)
+            pause = plan.checkpoints[taken] if taken < last else finish
             if game == pause:
                 place = row * (last + 1) + taken
                 outcomes.earned_by[place] = earned + _total(recent.payoffs, 0, slot)
@@ -107,10 +116,11 @@ def play_runs(world: World, first: int, budget: int) -> None:
             game, slot = game + count, slot + count
             if criterion == WINDOW:
                 in_ring += recent.successes[slot - 1]
-                above = int(game >= window and in_ring + recent.successes[slot] > plan.bar * window)
+                in_window = in_ring + recent.successes[slot]
+                above = int(game - since >= window and in_window > plan.bar * window)
             elif criterion == CUMULATIVE and (slot == window or game == plan.max_games):
                 succeeded += _total(recent.successes, 0, slot)
-                above = int(game == plan.max_games and succeeded > plan.bar * game)
+                above = int(game == plan.max_games and succeeded > plan.bar * (game - since))
             if holding:
                 held += above
             elif above and not reached:
@@ -127,7 +137,7 @@ def play_runs(world: World, first: int, budget: int) -> None:
         outcomes.earned[row] = outcomes.earned_by[row * (last + 1) + last] / game
         latest = _total(recent.payoffs, 0, slot) + _total(recent.payoffs, slot, min(game, window))
         outcomes.earned_lately[row] = latest / min(game, window)
-        outcomes.games[row] = reached if reached else plan.max_games
+        outcomes.games[row] = (reached if reached else plan.max_games) - since
         outcomes.converged[row], outcomes.held[row], outcomes.played[row] = reached > 0, held, game
         outcomes.finished[0] = row + 1
         budget -= game

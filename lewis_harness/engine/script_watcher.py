@@ -22,7 +22,8 @@ class ScriptWatcher(Struct):
     """Agent number `move * members + member` is that member in that move."""
 
     tables: StructList[Table]  # by agent
-    labels: StructList[Labels]  # by move
+    kinds: Ints  # by agent, as in a `Setting`
+    labels: StructList[Labels]  # by kind
     moves: int
     members: int
     greedy: bool
@@ -50,6 +51,9 @@ class ScriptWatcher(Struct):
     failing: int = 0
     recounts: int = 0
     witness: int = 0  # the type that last ruled a convention out
+
+    def labels_of(self, agent: int) -> Labels:
+        return self.labels[self.kinds[agent]]
 
     def notice(self, agent: int, row: int, change: int) -> None:
         row = row if change == ROW else EVERY_ROW
@@ -83,7 +87,7 @@ class ScriptWatcher(Struct):
     def read(self, agent: int) -> None:
         """Copy a marked agent's changed rows, made greedy if that is the criterion."""
         table, only = self.tables[agent], self.marks[agent]
-        names, weights = self.labels[agent // self.members].names, table.weights
+        names, weights = self.labels_of(agent).names, table.weights
         self.marks[agent] = CLEAN
         for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
             table.freshen(row)
@@ -139,19 +143,21 @@ def policy_starts(script: Script) -> list[int]:
 
 
 def script_watcher(
-    script: Script, tables: StructList[Table], bar: float | None, greedy: bool
+    script: Script, tables: StructList[Table], kinds: Ints, bar: float | None, greedy: bool
 ) -> ScriptWatcher:
     """Without a `bar` it only holds the tables, labels and meetings."""
     moves, members, best = len(script.moves), script.members, best_by_type(script)
     meetings = (script.meetings + members * np.arange(moves)).ravel()
     sizes = np.repeat([move.observations * move.actions for move in script.moves], members)
+    firsts = np.unique(kinds, return_index=True)[1]
     chain = [] if bar is None else stages(script)
     most_states = max((stage.following for stage in chain), default=1)
     none = np.zeros(1, np.int64)
     blank = Stage(NO_MOVE, np.zeros(1), none, none, 0, 0, none, 0, 0)
     return ScriptWatcher(
         tables,
-        StructList.of([own_labels(move.actions) for move in script.moves]),
+        kinds,
+        StructList.of([own_labels(script.moves[first // members].actions) for first in firsts]),
         moves,
         members,
         greedy,

@@ -93,8 +93,7 @@ class Survey:
         self._variables: list[tuple[str, str, bool]] = []  # part, plain name, whether it is None
         self._rebound: set[str] = set()
         self._assigned: set[str] = set()
-        roles = (move.role for move in setting.game.script.moves)
-        for role, learner in dict(zip(roles, setting.learners, strict=True)).items():
+        for role, learner in dict(zip(setting.places, setting.learners, strict=True)).items():
             maker = learner.func if isinstance(learner, partial) else learner
             self._add(role, learner, package_of(maker))
         if package_of(type(setting.game)) not in OWN_PACKAGES:  # its keywords may not tell all

@@ -27,6 +27,10 @@ def describe_game(game: Scripted) -> str:
     return _label(game.keywords())
 
 
+def describe_keywords(keywords: Keywords) -> str:
+    return " and ".join(_parts(keywords))
+
+
 def label_games(descriptions: Iterable[dict[str, Any]]) -> None:
     """Set each setting's `game`, so that no two different games among them share a label."""
     namesakes: dict[str, dict[str, Keywords]] = defaultdict(dict)
@@ -40,7 +44,7 @@ def label_games(descriptions: Iterable[dict[str, Any]]) -> None:
         shared = set.intersection(*map(set, parts.values())) if parts else set()
         own = {key: ", ".join(p for p in each if p not in shared) for key, each in parts.items()}
         if len(set(own.values())) < len(own):  # they differ by rounding only
-            own = {key: _digest(keywords) for key, keywords in games.items()}
+            own = {key: digest(keywords) for key, keywords in games.items()}
         for key in games:
             for about in settings[key]:
                 about["game"] = f"{label} ({own[key]})" if own.get(key) else label
@@ -63,12 +67,12 @@ def _parts(keywords: Keywords) -> list[str]:
     for key in ("graph_seed", "directed"):
         if not shown.get(key):  # the default
             shown.pop(key, None)
-    return [f"{key}={_value(key, value)}" for key, value in shown.items()]
+    return [f"{key}={describe_value(key, value)}" for key, value in shown.items()]
 
 
-def _value(key: str, value: Any) -> str:
+def describe_value(key: str, value: Any) -> str:
     if key == "graph" and isinstance(value, list):
-        return f"({len(value):,} edges){_digest(value)}"
+        return f"({len(value):,} edges){digest(value)}"
     if key == "prior":
         weights = _whole_weights(value) or value
         text, exact = ":".join(map(_text, weights)), _shown_exactly(weights)
@@ -78,7 +82,7 @@ def _value(key: str, value: Any) -> str:
         text, exact = _text(value), _shown_exactly(value)
     if len(text) > MAX_VALUE_LENGTH:
         text, exact = re.sub(r"[^ :]*$", "", text[: MAX_VALUE_LENGTH // 2]) + "…", False
-    return text if exact else text + _digest(value)
+    return text if exact else text + digest(value)
 
 
 def _text(value: Any) -> str:
@@ -126,6 +130,6 @@ def _recipe(keywords: Keywords) -> Keywords | None:
     return None
 
 
-def _digest(value: Any) -> str:
-    digest = hashlib.sha256(json.dumps(value, default=str).encode()).digest()
-    return "#" + base64.b32encode(digest[:5]).decode().lower()
+def digest(value: Any) -> str:
+    hashed = hashlib.sha256(json.dumps(value, default=str).encode()).digest()
+    return "#" + base64.b32encode(hashed[:5]).decode().lower()

@@ -15,6 +15,7 @@ from lewis_agents.neural import sb3
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role
 from lewis_env.specs import canonical_spec, make_learner, rooted
+from lewis_harness.jobs.nodes import node_keys, with_nodes
 
 ROLES = ("agent", "sender", "receiver", "relay")  # `agent` stands for all that are not given
 MISSING = "agent is missing: give one for every role, or a sender and a receiver"
@@ -79,7 +80,7 @@ class Lineup:
     label: str
     given: dict[str, Any]
     specs: dict[str, str] | None
-    _filled: dict[str, tuple[Learner, Profile]] = field(default_factory=dict, repr=False)
+    _filled: dict[object, tuple[Learner, Profile]] = field(default_factory=dict, repr=False)
 
     def source(self, role: str) -> str:
         """Which of the given learners fills `role`. Without `agent`, the sender's stands in."""
@@ -89,22 +90,26 @@ class Lineup:
                 return choice
         raise InputError(MISSING)
 
-    def fill(self, role: str) -> tuple[Learner, Profile]:
-        if role not in self._filled:
-            learner = for_role(self.given[self.source(role)], role)
-            self._filled[role] = learner, profile(learner)
-        return self._filled[role]
+    def fill(self, role: str, node: str | None = None) -> tuple[Learner, Profile]:
+        """`node` is the key of a node that has a learner of its own."""
+        if (role, node) not in self._filled:
+            learner = for_role(self.given[node or self.source(role)], role)
+            self._filled[role, node] = learner, profile(learner)
+        return self._filled[role, node]
 
 
 def lineup(agent: Any = None, label: str | None = None, **by_role: Any) -> Lineup:
+    by_node = node_keys(by_role.pop("by_node", None))
     given = {role: each for role, each in {"agent": agent, **by_role}.items() if each is not None}
+    given |= by_node
     if not given:
         raise InputError(MISSING)
-    made = {spec: make_learner(spec) for spec in given.values() if isinstance(spec, str)}
+    specs = dict.fromkeys(each for each in given.values() if isinstance(each, str))
+    made = {spec: make_learner(spec) for spec in specs}
     names = {role: name_of(each) for role, each in given.items()}
     all_specs = all(isinstance(each, str) for each in given.values())
     return Lineup(
-        label or _label(names),
+        label or with_nodes(_label, names),
         {
             role: made[each] if isinstance(each, str) else make_learner(each)
             for role, each in given.items()

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from lewis_env.checks import (
     refusal,
     whole_number,
 )
+from lewis_harness.jobs.changes import Entry, checked_schedule, spaced_games
 
 CRITERIA = ("policy", "greedy", "cumulative", "window")
 ENGINES = ("auto", "compiled", "env")
@@ -42,8 +43,12 @@ class Options:
         relabel: Give the responses random labels in each run. Off for pretrained agents.
         engine: `auto`, `compiled` or `env`.
         checkpoints: The games after which learning curves are measured, or how many of them to
-            space logarithmically. Every run is then played up to the last one.
+            space logarithmically, anew after each event of a schedule. Every run is then played
+            up to the last one.
         payoff_offset: Added to the payoffs that learners see, and to nothing that is reported.
+        schedule: Changes during a run, such as `[{"at": 5000, "error": 0.1}, {"every": 2000,
+            "reset": "receiver"}]`. Every run is then played to `max_games`, and its `games` counts
+            from the last `at`.
     """
 
     max_games: int = 100_000
@@ -56,12 +61,14 @@ class Options:
     engine: str = "auto"
     checkpoints: int | Sequence[int] = ()
     payoff_offset: float = 0.0
+    schedule: Sequence[Entry] = field(default=(), hash=False)
 
     def __post_init__(self) -> None:
         cap = whole_number("max_games", self.max_games, 1, MAX_GAMES)
         seed = secrets.randbits(32) if self.seed is None else self.seed
         criterion = one_of("criterion", self.criterion, CRITERIA)
         hold = whole_number("hold", self.hold, 0, MAX_GAMES // 100)
+        schedule = checked_schedule(self.schedule, cap)
         self.__dict__.update(
             max_games=cap,
             seed=whole_number("seed", seed, 0, MAX_SEED),
@@ -71,22 +78,35 @@ class Options:
             window=whole_number("window", self.window, 1, 10_000_000),
             relabel=flag("relabel", self.relabel),
             engine=one_of("engine", self.engine, ENGINES),
-            checkpoints=_checkpoints(self.checkpoints, cap),
+            checkpoints=_checkpoints(self.checkpoints, cap, schedule),
             payoff_offset=real_number("payoff_offset", self.payoff_offset, -MAX_OFFSET, MAX_OFFSET),
+            schedule=schedule,
         )
         if criterion == "cumulative" and hold:
             raise InputError(
                 'hold has no effect under the criterion "cumulative", which is judged at the last '
                 "game. Leave it out"
             )
-        if criterion == "window" and self.window > cap:
-            raise InputError(f"window is {self.window:,} games, more than max_games, {cap:,}")
+        if criterion == "window" and self.window > self.cap:
+            limit = "follow the schedule's last change" if self.counts_from else "max_games"
+            raise InputError(f"window is {self.window:,} games, more than {limit}, {self.cap:,}")
+
+    @property
+    def counts_from(self) -> int:
+        """The games played before those that count: the schedule's last `at`, or 0."""
+        return max((entry.get("at", 0) for entry in self.schedule), default=0)
+
+    @property
+    def cap(self) -> int:
+        """The `games` of a run that fails."""
+        return self.max_games - self.counts_from
 
     def as_data(self) -> dict[str, Any]:
-        return asdict(self) | {"checkpoints": np.asarray(self.checkpoints).tolist()}
+        data = asdict(self) | {"checkpoints": np.asarray(self.checkpoints).tolist()}
+        return data | {"schedule": list(data["schedule"])}
 
 
-OPTION_KEYS = tuple(field.name for field in fields(Options))
+OPTION_KEYS = tuple(each.name for each in fields(Options))
 
 
 def given_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -95,11 +115,11 @@ def given_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value is not None}
 
 
-def _checkpoints(given: Any, cap: int) -> tuple[int, ...]:
+def _checkpoints(given: Any, cap: int, schedule: Sequence[Entry]) -> tuple[int, ...]:
     given = given.tolist() if isinstance(given, np.ndarray) else given
     if not isinstance(given, list | tuple | range):
         count = whole_number("checkpoints", given, 0, MAX_CHECKPOINTS)
-        given = np.geomspace(cap, 1, count).round().clip(1, cap)
+        given = spaced_games(count, cap, schedule)
     if len(given) > MAX_CHECKPOINTS:
         raise refusal("checkpoints", f"at most {MAX_CHECKPOINTS:,} games", len(given))
     return tuple(sorted({whole_number("checkpoints", game, 1, cap) for game in given}))

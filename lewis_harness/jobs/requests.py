@@ -1,11 +1,10 @@
 """From what a user asks for to settings: what is left out is filled in, what is idle refused."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lewis_env.checks import InputError
+from lewis_env.checks import InputError, at
 from lewis_env.games.script import Scripted
 from lewis_harness.jobs.identity import setting_id
 from lewis_harness.jobs.learners import ROLES, Lineup, lineup
@@ -34,8 +33,10 @@ def single_setting(
     keywords: Mapping[str, Any],
     manifest: Mapping[str, Any] | None = None,
 ) -> Setting:
-    """`keywords` holds the options, and learners under the names of their roles."""
-    roles = {*ROLES, *(move.role for move in script_of(game).moves)}.difference(OPTION_KEYS)
+    """`keywords` holds the options, and learners under the names of their roles or `by_node`."""
+    roles = {*ROLES, "by_node", *(move.role for move in script_of(game).moves)}.difference(
+        OPTION_KEYS
+    )
     by_role = {key: value for key, value in keywords.items() if key in roles}
     options = {key: value for key, value in keywords.items() if key not in roles}
     return settings_for([Request(game, lineup(agent, **by_role), runs)], options, manifest)[0]
@@ -73,17 +74,6 @@ def settings_for(
             key = setting_id(setting.describe()) if saved_runs else None
             setting.runs = saved_runs.get(key, usual)
     return settings
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Put `place` before the message of a refusal."""
-    try:
-        yield
-    except InputError as error:
-        if not place:
-            raise
-        raise InputError(f"{place}: {error}") from None
 
 
 def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:

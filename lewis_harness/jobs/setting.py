@@ -1,20 +1,24 @@
 """A setting: one game with a learner in every role, checked before any work starts."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lewis_agents import Rule
 from lewis_agents.runtime.vetting import vet
-from lewis_env.checks import InputError, refusal, whole_number
+from lewis_env.checks import InputError, at, refusal, whole_number
 from lewis_env.games.payoffs import possible_payoffs
-from lewis_env.games.script import Move, Script, Scripted
+from lewis_env.games.script import Script, Scripted
 from lewis_env.measures.thresholds import threshold
+from lewis_harness.jobs.changes import timeline
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import Lineup
+from lewis_harness.jobs.nodes import keys_by_member
 from lewis_harness.jobs.options import MAX_RUNS, Options
 
 MAX_BYTES = 8 << 30
@@ -24,7 +28,12 @@ _threshold = lru_cache(maxsize=1)(threshold)  # a sweep's settings of one game f
 
 @dataclass
 class Setting:
-    """`learners` and `profiles` hold one entry for each of the script's moves."""
+    """`game` is the one that a run begins with.
+
+    A *kind* of agent is a learner in a move. `learners`, `profiles`, `moves` and `places` have an
+    entry for each: first those of the script's moves, in order, and then any that `by_node` adds.
+    `kinds[move * members + member]` is each agent's.
+    """
 
     game: Scripted
     lineup: Lineup
@@ -35,27 +44,49 @@ class Setting:
 
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
-        moves = script_of(self.game).moves
-        filled = [self.lineup.fill(move.role) for move in moves]
-        self.learners = [learner for learner, _ in filled]
-        self.profiles = [profile for _, profile in filled]
-        self._check_all_play()
-        sampled = self.options.criterion in ("window", "cumulative")
-        self.threshold = _threshold(self.game.script, self.options.threshold, sampled)
+        script = script_of(self.game)
+        self._fill_places(script)
+        self.timeline = timeline(self.game, self.options.schedule)
+        with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
+            sampled = self.options.criterion in ("window", "cumulative")
+            self.threshold = _threshold(self.last_game.script, self.options.threshold, sampled)
         self.engine = self._engine()
         self._check_size()
-        for move, profile in zip(moves, self.profiles, strict=True):
+        for move, profile in zip(self.moves, self.profiles, strict=True):
             if profile.missing:
                 raise InputError(profile.missing)
-            if profile.uses_reveal and self.game.script.revealed is None:
+            if profile.uses_reveal and script.revealed is None:
                 raise InputError(
                     f"{self.lineup.label} uses reveal, which only two-player games offer"
                 )
-            if self.options.payoff_offset:
-                self._check_offset(move)
+            for start, game in zip(self.timeline.starts, self.timeline.games, strict=True):
+                with at(f"schedule at game {start:,}" if start else ""):
+                    self._check_offset(game.script, move)
+                    self._check_payoffs(profile.rule, game.script, move)
             if profile.rule is not None:
-                self._check_payoffs(profile.rule, move)
-                vet(profile.rule, move.observations, move.actions)
+                vet(profile.rule, script.moves[move].observations, script.moves[move].actions)
+
+    @property
+    def last_game(self) -> Scripted:
+        """The game in which a run ends, and is judged."""
+        return self.timeline.games[-1]
+
+    @property
+    def is_mixed(self) -> bool:
+        return len(self.learners) > len(self.game.script.moves)
+
+    def in_force(self, games: int) -> tuple[Scripted, float | None]:
+        """The game and θ by which policies are measured after so many games."""
+        game, given = self.timeline.game_after(games), self.options.threshold
+        if game is self.last_game:
+            return game, self.threshold
+        return game, threshold(game.script) if given is None else given
+
+    def in_phase(self, phase: int) -> "Setting":
+        """For measuring: the same, with the `game` of that phase of the schedule."""
+        changed = copy(self)
+        changed.game = self.timeline.games[phase]
+        return changed
 
     @property
     def policy_size(self) -> int:
@@ -71,11 +102,11 @@ class Setting:
 
     def describe(self) -> dict[str, Any]:
         """All that results need to know of it, as plain data."""
-        script, lineup = self.game.script, self.lineup
-        roles = [move.role for move in script.moves]
+        script, lineup = self.last_game.script, self.lineup
+        exploration = np.array([profile.exploration for profile in self.profiles])[self.kinds]
         return {
             "learner": lineup.label,
-            "specs": lineup.specs and {role: lineup.specs[lineup.source(role)] for role in roles},
+            "specs": lineup.specs and {key: lineup.specs[lineup.source(key)] for key in self._keys},
             "game": describe_game(self.game),
             "game_keywords": self.game.keywords(),
             "parameters": self.parameters,
@@ -86,16 +117,38 @@ class Setting:
             "standard_payoffs": pays_for_matches(script),
             "has_errors": script.has_errors,
             "uses_reveal": any(profile.uses_reveal for profile in self.profiles),
-            "exploration": [profile.exploration for profile in self.profiles],
+            "exploration": exploration.reshape(len(script.moves), -1).min(axis=1).tolist(),
             "win_stay": self._is_win_stay(),
         }
 
-    def _check_all_play(self) -> None:
-        playing = {self.lineup.source(move.role) for move in self.game.script.moves}
-        for role in self.lineup.given:
-            if role not in playing:
+    def _fill_places(self, script: Script) -> None:
+        lineup, own = self.lineup, keys_by_member(script, self.lineup.given)
+        roles = [move.role for move in script.moves] if len(own) < script.members else []
+        self._keys = [*roles, *dict.fromkeys(own.values())]  # of the learners that play
+        playing = set(map(lineup.source, self._keys))
+        for role in lineup.given:
+            # A sweep may give more and more nodes a learner of their own, and at last all.
+            if role not in playing and (roles or role not in ("agent", "sender", "receiver")):
                 cause = "every role has its own" if role == "agent" else f"the game has no {role}s"
                 raise InputError(f"{role} is given, but {cause}")
+        # Nodes that were given the same learner are of one kind, known by the first of them.
+        firsts: dict[int, str] = {}
+        keys = {m: firsts.setdefault(id(lineup.given[key]), key) for m, key in sorted(own.items())}
+        usual = None if roles else keys[0]
+        numbers = {(move, usual): move for move in range(len(script.moves))}
+        self.kinds = np.arange(len(script.moves)).repeat(script.members)
+        for move, (member, key) in product(range(len(script.moves)), keys.items()):
+            self.kinds[move * script.members + member] = numbers.setdefault(
+                (move, key), len(numbers)
+            )
+        self.moves, self.learners, self.profiles, self.places = [], [], [], []
+        for move, node in numbers:
+            role = script.moves[move].role
+            learner, profile = lineup.fill(role, node)
+            self.moves.append(move)
+            self.learners.append(learner)
+            self.profiles.append(profile)
+            self.places.append(f"{role} at {node}" if node else role)
 
     def _engine(self) -> str:
         others = [profile.name for profile in self.profiles if profile.rule is None]
@@ -116,17 +169,21 @@ class Setting:
                     "checkpoints or runs"
                 )
 
-    def _check_offset(self, move: Move) -> None:
-        payoffs, offset = possible_payoffs(self.game.script, move), self.options.payoff_offset
+    def _check_offset(self, script: Script, move: int) -> None:
+        if not (offset := self.options.payoff_offset):
+            return
+        payoffs = possible_payoffs(script, script.moves[move])
         if np.ptp(payoffs + offset) < np.ptp(payoffs) * (1 - 1e-6):
             raise refusal("payoff_offset", "small enough that rounding keeps payoffs apart", offset)
 
-    def _check_payoffs(self, rule: Rule, move: Move) -> None:
+    def _check_payoffs(self, rule: Rule | None, script: Script, move: int) -> None:
+        if rule is None:
+            return
         offset = self.options.payoff_offset
         takes_any = rule.payoff_range == Rule.payoff_range
         if takes_any and type(rule).check_payoffs is Rule.check_payoffs:
             return  # listing the payoffs of a large game takes time
-        payoffs = possible_payoffs(self.game.script, move)
+        payoffs = possible_payoffs(script, script.moves[move])
         try:
             rule.check_payoffs(payoffs + offset)
         except InputError as error:
@@ -139,7 +196,9 @@ class Setting:
 
     def _is_win_stay(self) -> bool:
         """Whether the theory of win-stay/lose-inaction holds for these runs."""
-        script, options = self.game.script, self.options
+        script, options = self.last_game.script, self.options
+        if not self.timeline.all_begin_anew(options.counts_from):
+            return False
         patience = min(profile.win_stay_patience for profile in self.profiles)
         # Three steps are the type, the signal and the response, with no errors between them.
         basic = script.revealed is not None and len(script.steps) == 3 and script.members == 1

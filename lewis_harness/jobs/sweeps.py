@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_env.checks import InputError, known_keys, refusal, whole_number
+from lewis_env.checks import InputError, at, known_keys, refusal, whole_number
 from lewis_env.games.building import KEYS, make_game
 from lewis_env.games.script import Scripted
 from lewis_env.specs import canonical_spec, make_learner, rooted
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import ROLES, Lineup, as_data, lineup, told_apart
 from lewis_harness.jobs.options import MAX_RUNS, OPTION_KEYS
-from lewis_harness.jobs.requests import Request, at, settings_for
+from lewis_harness.jobs.requests import Request, settings_for
 from lewis_harness.jobs.setting import Setting
 
 MAX_SETTINGS = 100_000
@@ -124,7 +124,7 @@ def _game_axes(table: Mapping[str, Any]) -> Axes:
 
 
 def _learner_axes(table: Mapping[str, Any]) -> Axes:
-    own = (*ROLES, "name", "runs")
+    own = (*ROLES, "by_node", "name", "runs")
     items = [(_word(key) if _word(key) in own else key, value) for key, value in table.items()]
     found = known_keys("key", items, [key for key, _ in items])
     return {key: _axis(key, given if _is_list(given) else [given]) for key, given in found.items()}
@@ -190,11 +190,14 @@ def _learner(
 ) -> _LearnerPoint:
     name, runs = keys.pop("name", None), _runs(keys.pop("runs", None))
     roles = {role: keys.pop(role) for role in ROLES if role in keys}
-    roles_vary = any(role in varied for role in ROLES)
+    by_node = keys.pop("by_node", None)
+    if isinstance(by_node, Mapping):
+        by_node = {n: rooted(e, folder) if isinstance(e, str) else e for n, e in by_node.items()}
+    roles_vary = any(role in varied for role in (*ROLES, "by_node"))
     varied = {key: value for key, value in varied.items() if key in keys}
     fixed = {key: value for key, value in keys.items() if key not in varied}
-    players = _lineup(roles, keys, folder)
-    family = (_lineup(roles, fixed, folder) if varied else players).label
+    players = _lineup(roles, by_node, keys, folder)
+    family = (_lineup(roles, by_node, fixed, folder) if varied else players).label
     if name not in (None, ""):
         family = f"{name}: {family}" if roles_vary else str(name)
         values = ", ".join(f"{key}={value}" for key, value in varied.items())
@@ -202,17 +205,20 @@ def _learner(
     return _LearnerPoint(players, varied, family, place, runs)
 
 
-def _lineup(roles: dict[str, Any], keys: dict[str, Any], folder: Path) -> Lineup:
+def _lineup(roles: dict[str, Any], by_node: Any, keys: dict[str, Any], folder: Path) -> Lineup:
     """A key such as `sender_rate` is for that role alone, and goes before `rate`."""
     shared, own = dict(keys), {role: dict[str, Any]() for role in roles}
     for role, key in itertools.product(roles, keys):
         if _word(key).startswith(f"{role}_"):
             own[role][key[len(role) + 1 :]] = shared.pop(key)
     for key in shared:
+        if by_node and not roles:
+            raise InputError(f"{key} has no effect on by_node; put it in each learner's spec")
         if roles and all(key in each for each in own.values()):
             raise InputError(f"{key} has no effect, since every role has its own")
     players = lineup(
-        **{role: _configured(roles[role], shared | own[role], folder) for role in roles}
+        by_node=by_node,
+        **{role: _configured(roles[role], shared | own[role], folder) for role in roles},
     )
     # Files keep the names that they were given, so that a moved sweep finds its results.
     return replace(players, label=players.label.replace(str(folder / "_")[:-1], ""))

@@ -49,15 +49,15 @@ def convergence(study: Iterable[Runs]) -> Picture:
         ends, style = np.sort(results.games), line_style(index)
         ends = ends[: len(ends) - results.summary()["failures"]]
         steps = ends[np.linspace(0, len(ends) - 1, min(len(ends), STEPS)).astype(int)]
-        games = np.unique([earliest, *steps, first["max_games"]])
+        games = np.unique([earliest, *steps, first["cap"]])
         share, low, high = results.converged_by(games)
         lines += axes.step(games, share, where="post", linewidth=1.6, **style)
         if len(results.games) >= 30:  # wider bands would hide everything
             axes.fill_between(games, low, high, step="post", color=style["color"], alpha=0.15, lw=0)
-    axes.set(
-        xscale="log", xlim=(earliest, max(first["max_games"], earliest + 1)), ylim=(-0.02, 1.02)
-    )
-    axes.set(xlabel="games played", ylabel="share of runs with a convention")
+    axes.set(xscale="log", xlim=(earliest, max(first["cap"], earliest + 1)), ylim=(-0.02, 1.02))
+    since = first["max_games"] - first["cap"]
+    counted = f"games played after game {since:,}" if since else "games played"
+    axes.set(xlabel=counted, ylabel="share of runs with a convention")
     axes.grid(alpha=0.25)
     note = f"criterion {first['criterion']}; 95 % bands where there are 30 runs or more"
     axes.set_title(f"{_title(shown)}{note}", fontsize=9)

@@ -212,13 +212,17 @@ def marked(learner: str, uses_reveal: bool) -> str:
 def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     first = summaries[0]
     parts = [first["game"]] if one_game else []
+    parts += [f"schedule: {first['schedule']}"] if first["schedule"] else []
     if criterion := next((s["criterion"] for s in summaries if s["criterion"]), None):
         window = f" of {first['window']} games" if criterion == "window" else ""
         parts.append(f"criterion {criterion}{window}")
         if len({s["threshold"] for s in summaries}) == 1:
             parts.append(f"θ = {first['threshold']:.6g}")
-        parts.append(f"cap {first['max_games']:,} games")
-        parts += [f"held over {first['hold']:,} games"] if first["hold"] else []
+        if since := first["max_games"] - first["cap"]:
+            parts.append(f"games counted from game {since:,}")
+        parts.append(f"cap {first['cap']:,} games")
+        cut_short = ", or up to the cap" if first["schedule"] else ""
+        parts += [f"held over {first['hold']:,} games{cut_short}"] if first["hold"] else []
     else:
         parts.append(f"no threshold, so {first['max_games']:,} games each")
     if one_game and erring and first["perfect_with_errors"] is not None:

@@ -156,7 +156,7 @@ def _conventions(results: Results, measure: str) -> tuple[Sample, str]:
             f"{results.description['game']} has no threshold, so there are no conventions to "
             'compare. Use measure="success" or "area"'
         )
-    cap = f"{results.max_games:,} games"
+    cap = f"{results.options.cap:,} games"
     if measure == "failure_rate":
         return Sample(~results.converged, 0, 1), f"A run failed if it had no convention in {cap}."
     if results.criterion == "cumulative":

@@ -35,6 +35,7 @@ class Snapshot:
     outcomes: Outcomes
     count: int
     policies: list[Floats]  # for each move: [run, ..., member, observation, action]
+    moments: int | slice  # which checkpoints these are: those of one phase, or -1 for the end
 
     @cached_property
     def success(self) -> Floats:
@@ -68,10 +69,11 @@ class Measure(NamedTuple):
 
 
 def _held(runs: Snapshot) -> Floats:
-    hold, converged = runs.setting.options.hold, runs.outcomes.converged[: runs.count]
-    if not hold:
-        return np.full(runs.count, np.nan)
-    return np.where(converged, runs.outcomes.held[: runs.count] / hold, np.nan)
+    """Under a schedule a run ends at the cap, which may cut its hold short."""
+    options, outcomes = runs.setting.options, runs.outcomes
+    after = (outcomes.played - outcomes.games)[: runs.count] - options.counts_from
+    watched = np.where(outcomes.converged[: runs.count], after.clip(max=options.hold), 0)
+    return outcomes.held[: runs.count] / np.where(watched, watched, np.nan)
 
 
 def _success_with_errors(runs: Snapshot) -> Floats:
@@ -92,7 +94,8 @@ def _greedy_success(runs: Snapshot) -> Floats:
 
 def _earned_between_checkpoints(runs: Snapshot) -> Floats:
     totals = runs.outcomes.earned_by.reshape(runs.outcomes.rows, -1)[: runs.count, :-1]
-    return np.diff(totals, prepend=0) / np.diff(runs.setting.options.checkpoints, prepend=0)
+    games = np.diff(runs.setting.options.checkpoints, prepend=0)
+    return (np.diff(totals, prepend=0) / games)[:, runs.moments]
 
 
 def _payoff_limits(script: Script) -> tuple[float, float]:
@@ -200,14 +203,19 @@ def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
     """The arrays of the first `count` runs. A curve is `[run, checkpoint]`."""
     if not count:
         return {}
-    end, path = (
-        Snapshot(setting, outcomes, count, by_move(setting.game.script, flat))
-        for flat in (outcomes.policies[:count, -1], outcomes.policies[:count, :-1])
-    )
+    timeline, checkpoints = setting.timeline, np.array(setting.options.checkpoints, np.int64)
+    phases = [setting.in_phase(phase) for phase in range(len(timeline.games))]
+
+    def snapshot(phase: int, moments: int | slice) -> Snapshot:
+        policies = by_move(setting.game.script, outcomes.policies[:count, moments])
+        return Snapshot(phases[phase], outcomes, count, policies, moments)
+
+    end = snapshot(-1, -1)
+    path = [snapshot(phase, moments) for phase, moments in timeline.by_phase(checkpoints)]
     columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}
-    for each in (each for each in MEASURES if each.applies(setting)):
+    for each in (each for each in MEASURES if any(map(each.applies, phases))):
         if each.at_end:
             columns[each.name] = each.compute(end)
-        if each.curve and setting.options.checkpoints:
-            columns[f"curve_{each.name}"] = each.compute(path)
+        if each.curve and path:
+            columns[f"curve_{each.name}"] = np.hstack([each.compute(part) for part in path])
     return columns

@@ -17,6 +17,7 @@ from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.playing import by_move, playing
 from lewis_harness.engine.run_loop import Outcomes
+from lewis_harness.jobs.changes import spaced_games
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
@@ -41,14 +42,18 @@ class Replay:
         frames = whole_number("frames", frames, 2, max(2, min(most, MAX_CHECKPOINTS)))
         if played is None:  # frames are spaced over the whole run, so its length must be known
             played = _play(setting, self.run, None).played.item()
-        late = np.linspace(played / 2, played, 5)  # these tell whether it still moves
-        spaced = np.r_[0, np.geomspace(1, played, frames), late]
+        self._halfway = (setting.options.counts_from + played) / 2
+        late = np.linspace(self._halfway, played, 5)  # these tell whether it still moves
+        spaced = np.r_[0, spaced_games(frames, played, setting.options.schedule), late]
         self.frames: Ints = np.unique(spaced.round()).astype(np.int64)
         found = _play(setting, self.run, self.frames)
         self.games, self.converged = found.games.item(), found.converged.item()
         self._earned = found.earned
         self.policies = by_move(setting.game.script, found.policies[0, :-1])
-        self.success: Floats = exact.success_rate(setting.game.script, self.policies)
+        self.success: Floats = np.empty(len(self.frames))
+        for phase, part in setting.timeline.by_phase(self.frames):
+            script = setting.timeline.games[phase].script
+            self.success[part] = exact.success_rate(script, [each[part] for each in self.policies])
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -56,13 +61,14 @@ class Replay:
         game = self._basic_game
         if game is None:
             raise InputError("outcome names the end of a run of the two-player Game only")
-        late = self.frames >= self.frames[-1] // 2
+        late = self.frames >= int(self._halfway)
         senders, receivers = (policy[late, 0] for policy in self.policies)
         return outcomes.classify_run(game, senders, receivers, self.converged)
 
     def dialects(self, frame: int = -1) -> Dialects:
         policies = [policy[frame] for policy in self.policies]
-        return dialects(self.setting.game.script, policies, self.setting.threshold)
+        game, theta = self.setting.in_force(self.frames[frame])
+        return dialects(game.script, policies, theta)
 
     def draw(self, frame: int = -1) -> "Figure":
         """The policies; for a population, the graph coloured by convention."""
@@ -73,7 +79,8 @@ class Replay:
             f"success {self.success[frame]:.3f} after {self.frames[frame]:,} games"
         )
         shown = [policy[frame] for policy in self.policies]
-        return policies(self.setting.game, shown, title, self.setting.threshold)
+        game, theta = self.setting.in_force(self.frames[frame])
+        return policies(game, shown, title, theta)
 
     def animate(self, path: str | Path) -> Path:
         """Write the frames as a GIF."""
@@ -101,15 +108,16 @@ class Replay:
             ending = str(self.outcome)
         elif setting.game.script.members > 1 and setting.threshold is not None:
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
+        since = f" from game {start:,}" if (start := setting.options.counts_from) else ""
         return (
             f"{setting.lineup.label}, seed {setting.options.seed}, run {self.run}: "
-            f"{result} {self.games:,} games.\nAfter {self.frames[-1]:,} games: {ending}."
+            f"{result} {self.games:,} games{since}.\nAfter {self.frames[-1]:,} games: {ending}."
         )
 
     @property
     def _basic_game(self) -> Game | None:
         """The game, or the one that it wraps, if one sender and one receiver play just that."""
-        game = self.setting.game
+        game = self.setting.last_game
         basic = getattr(game, "game", game)
         is_pair = game.script.revealed is not None and game.script.members == 1
         return basic if is_pair and isinstance(basic, Game) else None

@@ -14,6 +14,7 @@ from lewis_env.games.population import without_unused_seed
 from lewis_env.games.script import Scripted
 from lewis_env.measures import pair as measures
 from lewis_env.measures.thresholds import MARGIN
+from lewis_harness.jobs.changes import Timeline, describe_schedule, timeline
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.reports import tables
@@ -52,7 +53,7 @@ class Results:
         self.seed, self.max_games = options.seed, options.max_games
         self.criterion = options.criterion
         self.games: Ints = self.columns["games"]
-        """The games to a convention; `max_games` for a run that failed."""
+        """The games to a convention, from a schedule's last `at`; for a failed run, to the cap."""
         self.converged: NDArray[np.bool_] = self.columns["converged"]
         self.held: Floats = self.columns["held"]
         """The share of the `hold` games after the convention that were above θ; else NaN."""
@@ -64,6 +65,11 @@ class Results:
         if self.setting:
             return self.setting.game
         return make_game(**without_unused_seed(self.description["game_keywords"]))
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """The games that a schedule puts in force, and when; without one, `game` alone."""
+        return self.setting.timeline if self.setting else timeline(self.game, self.options.schedule)
 
     def __len__(self) -> int:
         return len(self.games)
@@ -87,10 +93,8 @@ class Results:
             raise InputError("these runs have no learning curves; ask for them with checkpoints")
         rows = []
         for measure in self.curve_titles:
-            limits, curve = (
-                CURVES[measure].limits(self.game.script),
-                self.columns[f"curve_{measure}"],
-            )
+            limits, curve = self.limits(measure), self.curve(measure)
+            assert limits
             for games, values in zip(np.array(self.options.checkpoints), curve.T, strict=True):
                 estimate = intervals.mean(intervals.Sample(values, *limits))
                 rows.append((games, measure, *estimate, *np.quantile(values, [0.1, 0.9])))
@@ -106,11 +110,14 @@ class Results:
 
     def limits(self, measure: str) -> tuple[float, float] | None:
         """What one run's value of a curve lies between, where that is known."""
-        return CURVES[measure].limits(self.game.script) if measure in CURVES else None
+        if measure not in CURVES:
+            return None
+        by_phase = np.array([CURVES[measure].limits(game.script) for game in self.timeline.games])
+        return by_phase.min(), by_phase.max()
 
     @property
     def games_sample(self) -> intervals.Sample:
-        return intervals.of_games(self.games, self.max_games)
+        return intervals.of_games(self.games, self.options.cap)
 
     @property
     def curve_titles(self) -> dict[str, str]:
@@ -156,6 +163,8 @@ class Results:
             "criterion": self.criterion if judged else None,
             "window": self.options.window if self.criterion == "window" else None,
             "max_games": self.max_games,
+            "cap": self.options.cap,
+            "schedule": describe_schedule(self.options.schedule) or None,
             "hold": self.options.hold,
             "seed": self.seed,
             "runs": len(self),
@@ -164,7 +173,7 @@ class Results:
         estimates = {
             "failure_rate": intervals.share(failures, len(self)),
             "mean_capped": intervals.mean(self.games_sample),
-            "mean_converged": intervals.mean(intervals.of_games(reached, self.max_games)),
+            "mean_converged": intervals.mean(intervals.of_games(reached, self.options.cap)),
             "median": intervals.median(self.games, converged),
         }
         for name, estimate in estimates.items():
@@ -192,7 +201,7 @@ class Results:
         hold, played = self.options.hold, self.columns["played"]
         last_checkpoint = int(np.max(self.options.checkpoints, initial=0))
         stopped = self.converged & (self.games + hold > last_checkpoint)
-        if self.criterion == "cumulative" or not stopped.any():
+        if self.criterion == "cumulative" or self.options.schedule or not stopped.any():
             moment = f"at game {played.min():,}"
             return moment if played.min() == played.max() else f"{moment}, or a failed run's cap"
         if not hold:
@@ -206,20 +215,23 @@ class Results:
         """Whether the conventions were kept; None if the runs were not played on to see."""
         if not self.converged.any() or self.threshold is None:
             return None
-        if self.options.hold:
-            return bool(np.nanmean(self.held) >= tables.LASTING)
-        played_on = self.converged & (self.columns["played"] > self.games)
+        if (held := _mean(self.held)) is not None:
+            return held >= tables.LASTING
+        played = self.columns["played"] - self.options.counts_from
+        played_on = self.converged & (played > self.games)
         if self.criterion != "policy" or not played_on.any():
             return None
         return bool(np.mean(self.success[played_on] > self.threshold) >= tables.LASTING)
 
     @cached_property
     def _basic_game(self) -> Game | None:
-        """The two-player game that is played, by a pair or along a graph; None if it is another."""
+        """The two-player game that a pair or a graph plays last; None if it is another."""
         keywords = self.description["game_keywords"]
         built_in = isinstance(self.game, AnyGame) if self.setting else keywords.keys() <= set(KEYS)
         if "players" in keywords or not built_in:
             return None
+        if self.options.schedule:
+            keywords = self.timeline.games[-1].keywords()
         return Game(**{key: keywords[key] for key in GAME_KEYS if key in keywords})
 
     def _best_success(self, exploration: list[float], errors: bool) -> float | None:

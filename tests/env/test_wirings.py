@@ -49,21 +49,22 @@ def test_official_checks_for_a_team_whose_actions_differ():
 )
 def test_play_pays_the_exact_rate_with_errors_on_every_link(wiring):
     rng = np.random.default_rng(0)
-    codes = [rng.integers(s.actions, size=(wiring.members, s.observations)) for s in wiring.seats]
+    script = wiring.script
+    codes = [rng.integers(m.actions, size=(script.members, m.observations)) for m in script.moves]
     by_name = {
-        wiring.agent_name(seat, member): code[member].tolist()
-        for seat, code in enumerate(codes)
-        for member in range(wiring.members)
+        script.agent_name(move, member): code[member].tolist()
+        for move, code in enumerate(codes)
+        for member in range(script.members)
     }
     env, payoffs = lewis_env.env(wiring), []
     env.reset(seed=0)
     for _ in range(15_000):
         env.reset()
-        for _ in wiring.seats:
+        for _ in script.moves:
             env.step(by_name[env.agent_selection][env.last()[0]])
         (paid,) = set(env.rewards.values())
         payoffs.append(paid)
-    policies = [np.eye(seat.actions)[code] for seat, code in zip(wiring.seats, codes, strict=True)]
+    policies = [np.eye(move.actions)[code] for move, code in zip(script.moves, codes, strict=True)]
     assert_mean(payoffs, exact.success_rate(wiring.script, policies, errors=True))
 
 
@@ -74,12 +75,12 @@ def test_a_chain_of_copiers_by_hand():
 
 
 def test_each_edge_and_direction_is_drawn_alike():
-    env, casts = lewis_env.env(graph=nx.star_graph(2)), []
+    env, meetings = lewis_env.env(graph=nx.star_graph(2)), []
     env.reset(seed=0)
     for _ in range(4000):
         env.reset()
-        casts.append(" ".join(env.agents))
-    names, counts = np.unique(casts, return_counts=True)
+        meetings.append(" ".join(env.agents))
+    names, counts = np.unique(meetings, return_counts=True)
     assert set(names) == {f"sender_{s} receiver_{r}" for s, r in [(0, 1), (1, 0), (0, 2), (2, 0)]}
     assert_share(counts, 4000, 0.25)
 

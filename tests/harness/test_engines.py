@@ -1,5 +1,7 @@
 """The compiled engine against a plain AEC loop that is fed the same random numbers."""
 
+import functools
+import itertools
 import json
 import os
 import subprocess
@@ -13,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lewis_env
+from lewis_agents import Frozen, Pair, frozen
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env import Game, Population, Wiring, chain, team
 from lewis_env.games.script import TYPE, Factor, ScriptWriter
@@ -41,29 +44,57 @@ class EnginesNumbers:
         return np.int64(self.key)
 
 
-def aec_games(game, spec, run, offset=0):
+def aec_games(game, spec, run, offset=0, schedule=(), by_node=None):
     """After each game: all policies in the game's labels, its success and its mean payoff."""
     script, key = game.script, mix(mix(0, 0), run)
+    streams = (EnginesNumbers(mix(key, index)) for index in itertools.count(AGENTS))
     agents, labels, labels_key = {}, {}, mix(key, LABELS)
+
+    def learner_of(move, member):
+        return for_role(lewis_env.make_learner((by_node or {}).get(member, spec)), move.role)
+
+    def make_agent(index, member):
+        move = script.moves[index]
+        agents[script.agent_name(index, member)] = learner_of(move, member)(
+            *map(spaces.Discrete, (move.observations, move.actions)), next(streams)
+        )
+
+    def begin_env(played):
+        env, nature = lewis_env.env(game, rounds=10**6), EnginesNumbers(mix(key, NATURE))
+        nature.used = played * script.numbers_per_game
+        env.referee.use(nature)
+        env.reset()
+        return env
+
     for index, move in enumerate(script.moves):
         dealt = own_labels(move.actions)
         if move.response is not None:
             dealt.deal(labels_key)
             labels_key = mix(labels_key, 0)
-        learner = for_role(lewis_env.make_learner(spec), move.role)
         for member in range(script.members):
-            name, numbers = (
-                script.agent_name(index, member),
-                EnginesNumbers(mix(key, AGENTS + len(agents))),
+            make_agent(index, member)
+            names = range(move.actions) if isinstance(learner_of(move, member), Frozen) else None
+            labels[script.agent_name(index, member)] = list(names or dealt.names.tolist())
+    env, leaving, order = begin_env(0), next(streams), list(range(script.members))
+    for played in itertools.count():
+        for entry in schedule:
+            due = (
+                played and played % entry["every"] == 0
+                if "every" in entry
+                else played == entry["at"]
             )
-            agents[name] = learner(
-                *map(spaces.Discrete, (move.observations, move.actions)), numbers
-            )
-            labels[name] = dealt.names.tolist()
-    env = lewis_env.env(game, rounds=10**6)
-    env.referee.use(EnginesNumbers(mix(key, NATURE)))
-    env.reset()
-    while True:
+            if not due:
+                continue
+            game = changed(game, entry)
+            env = begin_env(played)
+            for place in range(
+                round(entry.get("share", 1) * len(order)) if "reset" in entry else 0
+            ):
+                other = place + int(leaving.random(1)[0] * (len(order) - place))
+                order[place], order[other] = order[other], order[place]
+                for index, move in enumerate(script.moves):
+                    if entry["reset"] in (move.role, move.name, "all"):
+                        make_agent(index, order[place])
         moves = []
         for _ in script.moves:
             name, observation = env.agent_selection, int(env.last()[0])
@@ -81,26 +112,44 @@ def aec_games(game, spec, run, offset=0):
         yield policies, env.referee.last_success(), paid
 
 
-def aec_run(game, spec, run, threshold=None, criterion="policy", window=1000, payoff_offset=0):
+def changed(game, entry):
+    changes = {key: entry[key] for key in entry.keys() - {"at", "every", "reset", "share"}}
+    return game.replace(**changes) if changes else game
+
+
+def aec_run(
+    game, spec, run, threshold=None, criterion="policy", window=1000, payoff_offset=0, **changes
+):
     """The games to a convention, the share held, the payoffs earned, and the last policies."""
-    bar = thresholds.threshold(game.script, threshold) + 1e-9
+    schedule = changes.get("schedule", ())
+    since = max([0, *(entry.get("at", 0) for entry in schedule)])
+    script = functools.reduce(changed, schedule, game).script
+    bar = thresholds.threshold(script, threshold) + 1e-9
     judged = lewis_env.greedy if criterion == "greedy" else np.asarray
     above, successes, payoffs = [], [], []
-    for policies, success, paid in aec_games(game, spec, run, payoff_offset):
-        successes.append(success), payoffs.append(paid)
+    for policies, success, paid in aec_games(game, spec, run, payoff_offset, **changes):
+        payoffs.append(paid)
+        if len(payoffs) <= since:
+            continue
+        successes.append(success)
         if criterion == "window":
             above.append(len(successes) >= window and np.mean(successes[-window:]) > bar)
+        elif criterion == "cumulative":
+            above.append(len(payoffs) == CAP and np.mean(successes) > bar)
         else:
-            by_meeting = exact.success_by_meeting(game.script, list(map(judged, policies)))
+            by_meeting = exact.success_by_meeting(script, list(map(judged, policies)))
             above.append(bool(by_meeting.min() > bar))
-        if len(above) == (above.index(True) + 1 + HOLD if True in above else CAP):
+        games = above.index(True) + 1 if True in above else None
+        if len(payoffs) == (games + HOLD if games and not schedule else CAP):
             break
-    reached = (above.index(True) + 1, np.mean(above[-HOLD:])) if True in above else (CAP, np.nan)
+    held = above[games:][:HOLD] if games else []
+    reached = games or CAP - since, np.mean(held) if held else np.nan
     return reached, (np.mean(payoffs), np.mean(payoffs[-window:])), policies
 
 
 def assert_engines_agree(game, spec, runs=3, **options):
-    results = simulate(game, spec, runs=runs, seed=0, max_games=CAP, hold=HOLD, **options)
+    hold = 0 if options.get("criterion") == "cumulative" else HOLD
+    results = simulate(game, spec, runs=runs, seed=0, max_games=CAP, hold=hold, **options)
     assert results.engine == "compiled"
     for run in range(runs):
         reached, earned, policies = aec_run(game, spec, run, **options)
@@ -109,6 +158,7 @@ def assert_engines_agree(game, spec, runs=3, **options):
         np.testing.assert_allclose(recorded, earned, rtol=1e-12, atol=1e-15)
         for ours, theirs in zip(results.replay(run, frames=2).policies, policies, strict=True):
             np.testing.assert_allclose(ours[-1], theirs, rtol=1e-12, atol=1e-300)
+    return results
 
 
 @pytest.mark.parametrize(
@@ -161,6 +211,64 @@ def test_other_games(game, threshold, spec):
 )
 def test_wirings(game, options):
     assert_engines_agree(game, "roth-erev-robust", runs=4, **options)
+
+
+SWAPPED = [[0, 1], [0.8, 0.1]]
+RING = Population(Game(2), "ring", 4)
+
+
+@pytest.mark.parametrize(
+    ("game", "schedule", "options"),
+    [
+        (Game(3), [{"at": 60, "error": 0.05}, {"every": 70, "reset": "receiver"}], {}),
+        (
+            Game(prior=[1, 1, 0]),
+            [{"at": 9, "prior": [1, 5, 0]}, {"at": 99, "prior": [3, 1, 2]}],
+            {},
+        ),
+        (Game(2, error=0.1), [{"at": 50, "error": 0}, {"at": 215, "reset": "all"}], {}),
+        (Game(2), [{"at": 80, "payoffs": SWAPPED, "costs": [0, 0.05]}], {"threshold": 0.7}),
+        (
+            Game(2),
+            [{"at": 100, "type_error": 0.05}],
+            {"threshold": 0.9, "criterion": "window", "window": 30},
+        ),
+        (
+            Game(2),
+            [{"at": 200, "reset": "sender"}],
+            {"threshold": 0.9, "criterion": "cumulative", "window": 64},
+        ),
+        (Game(3), [{"every": 33, "reset": "sender"}], {"criterion": "greedy"}),
+        (chain(Game(2), 2), [{"at": 90, "signal_error": 0.01, "reset": "relay_1"}], {}),
+        (RING, [{"every": 45, "reset": "all", "share": 0.25}], {}),
+        (RING, [{"at": 70, "prior": [2, 3], "reset": "receiver", "share": 0.5}], {}),
+    ],
+    ids=[
+        "errors",
+        "prior",
+        "late",
+        "payoffs",
+        "window",
+        "total",
+        "greedy",
+        "relay",
+        "all",
+        "share",
+    ],
+)
+def test_schedules(game, schedule, options):
+    spec = "q-learning:rate=0.5,initial=1"
+    results = assert_engines_agree(game, spec, runs=5, schedule=schedule, **options)
+    assert results.converged.any()
+
+
+def test_a_population_of_several_learners():
+    stubborn = Pair(frozen(np.eye(2)), frozen(np.eye(2)))
+    by_node = {0: "ucb1", 2: stubborn, 3: "best-response"}
+    game = Population(Game(2, error=0.02), "ring", 5)
+    assert_engines_agree(game, "roth-erev-robust", runs=4, by_node=by_node)
+    turnover = [{"every": 60, "reset": "all", "share": 0.4}]
+    assert_engines_agree(game, "roth-erev-robust", by_node=by_node, schedule=turnover)
 
 
 def test_a_population_that_uses_reveal():
