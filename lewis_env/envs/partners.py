@@ -148,7 +148,7 @@ class Partner:
     def policy(self) -> Floats:
         if not hasattr(self.agent, "policy"):
             raise InputError("partner has no policy() method")
-        return check_policy(self._actor.policy(), self._shape, "the partner's policy()")
+        return check_policy(self.agent.policy(), self._shape, "the partner's policy()")
 
     def close(self) -> None:
         """Close an agent made here. A shared one belongs to the caller."""

@@ -6,8 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from lewis_agents import check_agent, frozen
-from lewis_agents.runtime.contract import ContractError
+from lewis_agents import ContractError, check_agent, frozen
 from lewis_env import BatchedGame, Game, InputError, Population, chain, team
 from lewis_harness import simulate
 from support import WinStay, assert_mean, assert_same_runs, assert_share
@@ -209,7 +208,7 @@ def test_a_run_stops_whose_batches_contradict_its_policy(partner, real, stated):
 
 @pytest.mark.parametrize("learner", [Urns, urns(300), urns(64, kind=AllAtOnce)])
 def test_check_agent_passes_sound_batches(learner):
-    check_agent(learner)
+    check_agent(learner, games=60)
 
 
 class Drifting(Urns):
@@ -224,7 +223,7 @@ class Drifting(Urns):
         (spoiled(choose=lambda self, rows: self.rng.integers(3, size=len(rows))), "not sample"),
         (spoiled(choose=lambda self, rows: Urns.choose(self, rows[::-1])), "not sample"),
         (Drifting, "only in learn_batch"),
-        (spoiled(choose=lambda self, rows: Urns.choose(self, np.resize(rows, 16))), "shape"),
+        (spoiled(act_batch=lambda self, rows: self.choose(rows).squeeze()), "must be 1 integers"),
     ],
 )
 def test_check_agent_finds_faults_in_batches(learner, cause):
@@ -254,7 +253,7 @@ def test_a_batched_agent_is_a_partner_in_the_views(role, copies):
 def test_views_that_share_an_agent_fill_one_batch():
     space = gymnasium.spaces.Discrete(2)
     agent = Urns(space, space, np.random.default_rng(0), batch_size=6)
-    envs = [gymnasium.make("lewis/Sender-v0", partner=agent, rounds=9) for _ in range(3)]
+    envs = [gymnasium.make("lewis/Sender-v0", partner=agent, types=2, rounds=9) for _ in range(3)]
     for env in envs:
         env.reset(seed=0), env.step(0), env.step(1)
     assert len(agent.learned) == 6

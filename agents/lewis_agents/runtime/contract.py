@@ -1,7 +1,7 @@
 """`check_agent`: the contract that every learner must keep."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,12 +12,14 @@ from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
-from lewis_env.checks import Floats, InputError, symbol
-from lewis_env.protocol import check_policy, for_role
+from lewis_env.checks import Floats, InputError, Ints, symbol
+from lewis_env.envs.batcher import Batcher, learns_in_batches
+from lewis_env.protocol import check_policy, for_role, require_methods
 from lewis_env.specs import make_learner
 
 SIZE = 3
 CANDIDATE_PAYOFFS = ((0, 1), (0,), (1,), (0.25, 0.7), (0, 1e-300), (0, 1e9), (-1e9, -1, 0, 3))
+USUAL_PAYOFFS = (0, 0, 0, 1, 1)
 SIGMAS = 5.5  # a sound agent fails a statistical check about once in a million calls
 
 
@@ -30,7 +32,8 @@ def check_agent(learner: Any, *, games: int = 200, pickles: bool = True, seed: i
 
     Rows stay probabilities under any payoffs that it accepts; `act` samples what `policy()`
     says; a seed replays; an agent that is pickled mid-run goes on the same (skipped with
-    `pickles=False`); and no action is favoured for its label.
+    `pickles=False`); and no action is favoured for its label. An agent that learns in batches
+    plays `games` batches, whole or in parts, and its policy must not change within one.
     """
     learner = make_learner(learner)
     sender, receiver = for_role(learner, "sender"), for_role(learner, "receiver")
@@ -66,19 +69,47 @@ def _policy(agent: Any, shape: tuple[int, int] = (SIZE, SIZE)) -> Floats:
     return check_policy(agent.policy(), shape, "policy()")
 
 
-def _play(agent: Any, observation: int, payoffs: Any, whole_game: Any = None) -> int:
-    action = symbol("act()'s result", agent.act(observation), len(payoffs))
-    agent.learn(observation, action, float(payoffs[action]))
-    if hasattr(agent, "reveal") and whole_game:
-        agent.reveal(*whole_game)
-    return action
+def _play(
+    agent: Any,
+    rng: np.random.Generator,
+    shape: tuple[int, int] = (SIZE, SIZE),
+    payoffs: Sequence[float] = USUAL_PAYOFFS,
+    must_match: bool = False,
+) -> tuple[Ints, Ints]:
+    """One game or one batch, with payoffs drawn at random. Returns observations and actions.
+
+    With `must_match`, only the action that equals the observation is paid.
+    """
+    batcher = Batcher(agent, shape[1], "a player") if learns_in_batches(agent) else None
+    numbers = rng.random((5, batcher.room if batcher else 1))
+    symbols = (numbers[:4] * shape[0]).astype(np.int64)
+    observations, whole_games = symbols[0], symbols[1:]
+    rewards = np.array(payoffs, np.float64)[(numbers[4] * len(payoffs)).astype(np.int64)]
+    paid = np.eye(*shape) if must_match else np.ones(shape)
+    if batcher:
+        actions = _act_in_batch(batcher, observations, shape, in_parts=rng.random() < 0.25)
+        batcher.learn_many(observations, actions, rewards * paid[observations, actions])
+        if hasattr(agent, "reveal"):
+            batcher.reveal_many(whole_games)
+        return observations, actions
+    require_methods(agent, "act", "learn")
+    action = symbol("act()'s result", agent.act(observations.item()), shape[1])
+    agent.learn(observations.item(), action, (rewards * paid[observations, action]).item())
+    if hasattr(agent, "reveal"):
+        agent.reveal(*whole_games[:, 0].tolist())
+    return observations, np.array([action])
 
 
-def _script(games: int, *seed: int) -> list[tuple[int, Any, list[int]]]:
-    """For each game: the observation, each action's payoff, and what `reveal` is told."""
-    rng = np.random.default_rng(seed)
-    symbols = rng.integers(SIZE, size=(games, 4)).tolist()
-    return [(first, rng.random(SIZE) < 0.4, rest) for first, *rest in symbols]
+def _act_in_batch(
+    batcher: Batcher, observations: Ints, shape: tuple[int, int], in_parts: bool
+) -> Ints:
+    if not in_parts:
+        return batcher.act_many(observations)
+    before, parts = _policy(batcher.agent, shape), np.split(observations, [1, 3])
+    actions = np.concatenate([batcher.act_many(part) for part in parts if len(part)])
+    if not np.allclose(before, _policy(batcher.agent, shape)):
+        raise ContractError("policy() changed within a batch; it may change only in learn_batch()")
+    return actions
 
 
 def _check_rows(learner: Any, games: int, seed: int) -> None:
@@ -88,8 +119,7 @@ def _check_rows(learner: Any, games: int, seed: int) -> None:
         for payoffs in (p for p in CANDIDATE_PAYOFFS if low <= min(p) and max(p) <= high):
             with _under(payoffs), _agent(learner, seed, shape=shape) as agent:
                 for _ in range(games):
-                    observation, *whole_game = rng.integers(shape[0], size=4).tolist()
-                    _play(agent, observation, rng.choice(payoffs, shape[1]), whole_game)
+                    _play(agent, rng, shape, payoffs)
                     _policy(agent, shape)
 
 
@@ -103,41 +133,50 @@ def _under(payoffs: tuple[float, ...]) -> Iterator[None]:
 
 
 def _check_sampling(learner: Any, games: int, seed: int) -> None:
-    """Count actions against their stated chances, by label and by rank in the row."""
+    """Count actions against their stated chances, by label and by rank in the row.
+
+    A batch counts as one game, since an agent may explore for all of it at once.
+    """
     surplus, variance = np.zeros((2, 2, SIZE))
     for run in range(10):
         with _agent(learner, seed, run) as agent:
-            for game in _script(games, seed, run):
-                row = _policy(agent)[game[0]]
-                action = _play(agent, *game)
-                if row[action] == 0:
-                    raise ContractError("act() chose an action to which policy() gives no chance")
-                for view, order in enumerate((np.arange(SIZE), np.argsort(row))):
-                    surplus[view] += (order == action) - row[order]
-                    variance[view] += row[order] * (1 - row[order])
+            act = "act_batch()" if learns_in_batches(agent) else "act()"
+            rng = np.random.default_rng([seed, run, 1])
+            for _ in range(games):
+                policy = _policy(agent)
+                cells = observations, _ = _play(agent, rng, must_match=run % 2 == 1)
+                if not policy[cells].all():
+                    raise ContractError(f"{act} chose an action to which policy() gives no chance")
+                shares = np.zeros((SIZE, SIZE))
+                np.add.at(shares, cells, 1 / len(observations))
+                seen = shares.sum(axis=1, keepdims=True)
+                terms = np.array([shares - seen * policy, seen * policy * (1 - policy)])
+                ranked = terms[:, np.arange(SIZE)[:, None], policy.argsort()]
+                for view, each in enumerate((terms, ranked)):
+                    surplus[view] += each[0].sum(axis=0)
+                    variance[view] += each[1].sum(axis=0)
     if (np.abs(surplus) > SIGMAS * np.sqrt(variance) + SIGMAS).any():
-        raise ContractError("act() does not sample the probabilities that policy() gives")
+        raise ContractError(f"{act} does not sample the probabilities that policy() gives")
 
 
 def _check_replay(learner: Any, games: int, seed: int, pickles: bool) -> None:
-    script = _script(games, seed)
-
-    def trace(agent: Any, part: list[Any]) -> list[Any]:
-        return [(_play(agent, *game), _policy(agent).tolist()) for game in part]
+    def trace(agent: Any, length: int) -> list[Any]:
+        rng = np.random.default_rng([seed, length])
+        return [(_play(agent, rng)[1].tolist(), _policy(agent).tolist()) for _ in range(length)]
 
     def whole_run() -> list[Any]:
         with _agent(learner, seed) as agent:
-            return trace(agent, script)
+            return trace(agent, games)
 
     def rest_of_run(agent: Any) -> list[Any]:
         seed_globals(seed % 2**32)
-        return trace(agent, script[5:])
+        return trace(agent, games)
 
     if whole_run() != whole_run():
         raise ContractError("one seed gave two runs; draw only from the generator passed in")
     if pickles:
         with _agent(learner, seed) as agent:
-            trace(agent, script[:5])
+            trace(agent, 5)
             try:
                 copy = pickled_copy(agent)
             except (TypeError, pickle.PicklingError) as error:
@@ -152,8 +191,9 @@ def _check_labels(learner: Any, games: int, seed: int) -> None:
     counts = np.zeros((runs, 2, SIZE, SIZE))
     for run in range(runs):
         with _agent(learner, seed, run) as agent:
-            for number, game in enumerate(_script(24, seed, run)):
-                counts[run, int(number >= 4), game[0], _play(agent, *game)] += 1
+            rng = np.random.default_rng([seed, run, 1])
+            for number in range(24):
+                np.add.at(counts[run, int(number >= 4)], _play(agent, rng), 1)
     bias = counts - counts.mean(axis=-1, keepdims=True)
     if (np.abs(bias.sum(axis=0)) > SIGMAS * np.sqrt((bias**2).sum(axis=0)) + 1e-9).any():
         raise ContractError("an action is favoured for its label; break ties at random")
