@@ -8,12 +8,14 @@ import sys
 import engine
 import interfaces
 import jobs
+import waiting
 from lewis_env.checks import one_of
 from timing import show
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
+        waiting.waiting,
         *(engine.c_loop, engine.jax_scan, engine.rules),
         *(interfaces.open_spiel, interfaces.aec, interfaces.vector),
         *(interfaces.stable_baselines3, interfaces.start_up),

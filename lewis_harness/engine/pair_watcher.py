@@ -22,6 +22,8 @@ SURVEY_EVERY = 8  # changes for each type: looks for a short proof again, and dr
 
 
 class PairWatcher(Struct):
+    shape = ("types", "matches")
+
     sender: Table
     receiver: Table
     labels: Labels
@@ -134,7 +136,7 @@ def recount_rows(
 
 
 def pair_watcher(
-    script: Script, sender: Table, receiver: Table, labels: Labels, bar: float
+    script: Script, sender: Table, receiver: Table, labels: Labels, bar: float, exact: bool
 ) -> PairWatcher:
     prior, best, table = script.prior, best_by_type(script), script.success[0].table
     rarest_first, occurring = np.argsort(prior, kind="stable"), prior[prior > 0]
@@ -156,5 +158,5 @@ def pair_watcher(
         survey=NO_ADDRESS,
         recount_rows=NO_ADDRESS,
     )
-    link(watcher, survey, recount_rows, name="the engine")
+    link(watcher, survey, recount_rows, name="the engine", exact=exact)
     return watcher

@@ -1,15 +1,19 @@
 """The fast path for the basic pair. A test holds it to the interpreter, run for run."""
 
+import time
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
+from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.portable import call
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_agents.runtime.structs import Struct
 from lewis_agents.runtime.table import Table
 from lewis_env.checks import Floats
 from lewis_env.games.chance import Link, Lottery, draw, link, lottery, transmit
-from lewis_env.games.script import TYPE, Error, Script, Variable
+from lewis_env.games.script import TYPE, Error, Script
 from lewis_harness.engine.pair_watcher import PairWatcher, pair_watcher
 from lewis_harness.engine.run_loop import (
     AGENTS,
@@ -21,7 +25,9 @@ from lewis_harness.engine.run_loop import (
     Plan,
     Recent,
     own_labels,
+    play_runs,
 )
+from lewis_harness.engine.specializing import specializations
 
 NUMBERS = 4  # that a game takes: for the type, and for an error on it, the signal and the response
 
@@ -57,14 +63,18 @@ class PairWorld(Struct):
         nature, watching = self.nature[0], self.plan.criterion == POLICIES
         sender_key, receiver_key = sender.draws.key[0], receiver.draws.key[0]
         type_link, signal_link, response_link = self.links
+        next_type = draw(self.types, uniform(nature, NUMBERS * game))
+        next_send, next_act = uniform(sender_key, game), uniform(receiver_key, game)
         played = above = 0
         while played < count:
-            number = game + played
-            true_type = draw(self.types, uniform(nature, NUMBERS * number))
+            number, true_type, sender_u, receiver_u = game + played, next_type, next_send, next_act
+            # Drawn a game ahead, these are ready when the processor has guessed a payoff wrong.
+            next_type = draw(self.types, uniform(nature, NUMBERS * (number + 1)))
+            next_send, next_act = uniform(sender_key, number + 1), uniform(receiver_key, number + 1)
             seen = arrive(type_link, true_type, nature, NUMBERS * number + 1)
-            signal = sender.choose(seen, uniform(sender_key, number))
+            signal = sender.choose(seen, sender_u)
             heard = arrive(signal_link, signal, nature, NUMBERS * number + 2)
-            action = receiver.choose(heard, uniform(receiver_key, number))
+            action = receiver.choose(heard, receiver_u)
             response = arrive(response_link, labels.names[action], nature, NUMBERS * number + 3)
             success = sender_payoff = receiver_payoff = 1.0 * (response == true_type)
             if not watcher.matches:
@@ -109,39 +119,59 @@ def is_basic_pair(script: Script) -> bool:
     if len(script.moves) != 2 or script.members > 1 or script.numbers != NUMBERS:
         return False
     sender, receiver = script.moves
-    sources = {step.variable: step.source for step in script.steps if isinstance(step, Error)}
-    if len(script.steps) != 3 + len(sources) or len(sender.sees) + len(receiver.sees) != 2:
-        return False
-    reached = [*sender.sees, *receiver.sees, receiver.response]
-    links = zip(reached, (TYPE, sender.variable, receiver.variable), strict=True)
+    errors = {step.number: step for step in script.steps if isinstance(step, Error)}
+    seen, heard, made = (
+        errors[number].variable if number in errors and errors[number].source == source else source
+        for number, source in enumerate((TYPE, sender.variable, receiver.variable), start=1)
+    )
     terms = [script.success, *sender.payoff, *receiver.payoff]
     return (
-        all(
-            end == source or _error(script, end, n) == source
-            for n, (end, source) in enumerate(links, 1)
-        )
-        and sender.response is None
-        and script.revealed == (TYPE, sender.variable, receiver.response)
+        len(script.steps) == len({TYPE, seen, sender.variable, heard, receiver.variable, made})
+        and (sender.sees, sender.response) == ((seen,), None)
+        and (receiver.sees, receiver.response) == ((heard,), made)
+        and script.revealed == (TYPE, sender.variable, made)
         and len(sender.payoff) == len(receiver.payoff) == 1
-        and all([f.variables for f in term] == [(TYPE, receiver.response)] for term in terms)
+        and all([factor.variables for factor in term] == [(TYPE, made)] for term in terms)
         and len({term[0].table is None for term in terms}) == 1
         and (terms[0][0].table is not None or receiver.actions == script.sizes[TYPE])
     )
 
 
-def _error(script: Script, variable: Variable | None, number: int) -> Variable | None:
-    """The source of `variable`, if an error with this number sets it."""
-    step = None if variable is None else script.steps[variable]
-    return step.source if isinstance(step, Error) and step.number == number else None
-
-
-def pair_world(
+def pair_engine(
     script: Script,
     tables: list[Table],
     blanks: list[NDArray[np.uint64]],
     plan: Plan,
     outcomes: Outcomes,
     recent: Recent,
+) -> tuple[PairWorld, Callable[[int, int], None]]:
+    """The world, and `play_runs` bound to it."""
+
+    def make(exact: bool) -> tuple[PairWorld, Callable[..., None]]:
+        world = _pair_world(script, tables, blanks, plan, outcomes, recent, exact)
+        name = "these rules and sizes" if exact else "the engine"
+        return world, Program(world, name, exact=exact).bind_long(play_runs)
+
+    kinds = [(t.observations, t.actions, getattr(t.binding, "form", None)) for t in tables]
+    specialization = specializations[*kinds, script.success[0].table is None]
+    world, play = specialization.build(make)
+
+    def timed(first: int, budget: int) -> None:
+        began = time.perf_counter()
+        play(first, budget)
+        specialization.seconds += time.perf_counter() - began
+
+    return world, timed
+
+
+def _pair_world(
+    script: Script,
+    tables: list[Table],
+    blanks: list[NDArray[np.uint64]],
+    plan: Plan,
+    outcomes: Outcomes,
+    recent: Recent,
+    exact: bool,
 ) -> PairWorld:
     sender, receiver = script.moves
     rates = {step.number: step.rate for step in script.steps if isinstance(step, Error)}
@@ -153,7 +183,7 @@ def pair_world(
         plan,
         outcomes,
         recent,
-        pair_watcher(script, tables[0], tables[1], own_labels(receiver.actions), plan.bar),
+        pair_watcher(script, tables[0], tables[1], own_labels(receiver.actions), plan.bar, exact),
         lottery(script.prior),
         (first, second, third),
         sender_payoffs,

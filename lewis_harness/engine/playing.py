@@ -16,7 +16,7 @@ from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.changing import changing
 from lewis_harness.engine.interpreter import Interpreter, interpreter
-from lewis_harness.engine.pair_world import PairWorld, is_basic_pair, pair_world
+from lewis_harness.engine.pair_world import PairWorld, is_basic_pair, pair_engine
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.recording_tables import record_tables
 from lewis_harness.engine.run_loop import Outcomes, Plan, Recent, play_runs
@@ -81,15 +81,14 @@ def _compiled(
     recent = Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1))
     world: PairWorld | Interpreter
     if is_basic_pair(script) and not (greedy or logged or setting.options.schedule):
-        world = pair_world(script, tables, blanks, plan, outcomes, recent)
+        world, play = pair_engine(script, tables, blanks, plan, outcomes, recent)
         blocks = [table.block[None] for table in tables]
     else:
         agents, blocks = agent_tables(tables, setting.kinds, lambda kind: make(kind).table)
         world = interpreter(setting, agents, blanks, plan, outcomes, recent, greedy, logged)
-    program = Program(changing(world, setting.timeline), "the engine")
-    play = program.bind(play_runs, long=True)
+        play = Program(changing(world, setting.timeline), "the engine").bind_long(play_runs)
 
-    def advance(first: int, budget: int, _kept_alive: Program = program) -> None:
+    def advance(first: int, budget: int) -> None:
         play(first, budget)
         if plan.alarm[0]:
             raise fault_of(made, blocks)

@@ -158,6 +158,8 @@ def _total(values: Floats, start: int, stop: int) -> float:
 class Labels(Struct):
     """`names[action]` is what the game calls a player's action in this run."""
 
+    shape = ("count",)
+
     count: int
     names: Ints
     actions: Ints  # the inverse

@@ -15,14 +15,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lewis_env
-from lewis_agents import Frozen, Pair, frozen
+from lewis_agents import Frozen, Pair, RothErev, frozen
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env import Game, Population, Wiring, chain, team
 from lewis_env.games.script import TYPE, Factor, ScriptWriter
 from lewis_env.measures import exact, thresholds
 from lewis_env.protocol import for_role
 from lewis_harness import simulate
-from lewis_harness.engine import playing
+from lewis_harness.engine import playing, specializing
 from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, own_labels
 from support import DIAMOND, LEWIS, TABLE_RULES, assert_same_runs
 
@@ -362,3 +362,25 @@ def test_nothing_needs_to_be_compiled(arguments, lewis):
     assert [first[key] for key in ("mean_capped", "success", "earned")] == pytest.approx(
         [second[key] for key in ("mean_capped", "success", "earned")]
     )
+
+
+class Forgetful(RothErev):
+    def update(self, q, move):
+        q[move.observation] *= 0.9
+        return RothErev.update(self, q, move) or 1
+
+
+@pytest.mark.parametrize(
+    ("game", "rule"), [(Game(5, error=0.02), "q-learning"), (Game(3, signals=37), Forgetful)]
+)
+def test_a_long_job_is_compiled_again_and_plays_the_same_runs(game, rule, monkeypatch):
+    def play(seconds):
+        monkeypatch.setattr(specializing, "SECONDS_BEFORE_LOOKING", seconds)
+        monkeypatch.setattr(specializing, "SECONDS_BEFORE_COMPILING", seconds)
+        specializing.specializations.clear()
+        results = simulate(game, rule, runs=50, max_games=3000, hold=50, seed=0, workers=1)
+        return results, [each._ready for each in specializing.specializations.values()]
+
+    (general, before), (exact, after) = play(np.inf), play(0)
+    assert (before, after) == ([False], [True])
+    assert_same_runs(general, exact)

@@ -31,18 +31,13 @@ class RothErev(_Urn):
 
     def update(self, q: Floats, move: Move) -> int:
         row = q[move.observation]
-        # Reinforcing the only action with weight moves no probability.
-        alone = (move.probability == 1) & (row[move.action] > 0) & (move.payoff > 0)
-        if self.discount == 1 and self.floor == 0:
-            row[move.action] += move.payoff
-            return NOTHING if alone | (move.payoff == 0) else ROW
-        moved = False
-        for action in range(len(row)):
-            kept = max(flush(self.discount * row[action]), self.floor)
-            new = kept + (move.payoff if action == move.action else 0.0)  # Eq. 3
-            moved |= new != row[action]
-            row[action] = new
-        return NOTHING if (not moved) | (alone & (self.floor == 0)) else ROW
+        if self.discount < 1 or self.floor > 0:
+            for action in range(len(row)):
+                row[action] = max(flush(self.discount * row[action]), self.floor)
+        elif move.payoff == 0:
+            return NOTHING
+        row[move.action] += move.payoff  # Eq. 3
+        return NOTHING if move.probability == 1 and move.payoff > 0 and not self.floor else ROW
 
     @property
     def win_stay_patience(self) -> float:

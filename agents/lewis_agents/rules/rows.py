@@ -21,10 +21,17 @@ def occurrences(values: Floats, value: float) -> int:
 
 
 def highest(values: Floats) -> float:
-    first = second = values[0]  # two maxima, since each comparison waits for the one before
-    for index in range(len(values) // 2):
-        first, second = max(first, values[2 * index]), max(second, values[2 * index + 1])
-    return max(max(first, second), values[-1])
+    """In fours, since each comparison waits for the one before."""
+    best = values[-1]
+    for index in range(3, len(values), 4):
+        first, second = (
+            max(values[index - 3], values[index - 2]),
+            max(values[index - 1], values[index]),
+        )
+        best = max(best, max(first, second))
+    for index in range(len(values) & ~3, len(values) - 1):
+        best = max(best, values[index])
+    return best
 
 
 def _best_of(values: Floats, out: Floats) -> float:

@@ -42,18 +42,20 @@ def update(bound: Binding, table: Table, row: int, action: int, payoff: float) -
             call(table.audit_some, table)
         chance = table.weights[start + action] / table.sums[start + table.width - 1]
         answer = bound.rule.update(state, Move(row, action, payoff, chance, bound.rng))
-        changed = _changes(answer, bound.reports_changes)
-        if changed == ALL:
+        told = _changes(answer, bound.reports_changes)
+        if told == ALL:
             table.epoch[0] += 1
-        if changed != ROW:
-            return changed
+        if told != ROW:
+            return told
     weights = bound.rule.probabilities(frozen, row, out)
     if bound.checked and len(weights) != len(out):
         table.alarm[0] = BAD_ROW
         return NOTHING
+    changes = int(action == NO_ACTION or bound.checked)
     for index in range(len(out)):
+        changes += table.weights[start + index] != weights[index]
         table.weights[start + index] = weights[index]
-    return call(table.settle, table, row)
+    return call(table.settle, table, row) if changes else NOTHING
 
 
 def reveal(bound: Binding, table: Table, true_type: int, signal: int, response: float) -> int:

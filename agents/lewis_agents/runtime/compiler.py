@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from pickle import UnpicklingError
@@ -17,7 +18,7 @@ from lewis_agents.runtime.cloning import Cloner
 from lewis_agents.runtime.compile_errors import CompileError, refuse_unsafe, shortened
 from lewis_agents.runtime.fingerprint import OWN_PACKAGES, fingerprint, package_of, read_code
 from lewis_agents.runtime.portable import compiles
-from lewis_agents.runtime.structs import METHODS, Form, Handle, Struct
+from lewis_agents.runtime.structs import FUNCTIONS, METHODS, Form, Handle, Struct
 
 T = TypeVar("T")
 Listener = Callable[[str | None], object]
@@ -30,7 +31,12 @@ NO_ADDRESS: Any = 0
 _compiled: dict[tuple[object, ...], Any] = {}
 _declared: set[str] = set()
 _listeners: list[Listener] = []
+_may_compile = ContextVar("may_compile", default=True)
 _lock = threading.RLock()
+
+
+class NotCached(Exception):
+    pass
 
 
 @contextmanager
@@ -43,19 +49,36 @@ def on_compile(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+@contextmanager
+def cached_only() -> Iterator[None]:
+    """Raise `NotCached` in this thread where something would be compiled."""
+    token = _may_compile.set(False)
+    try:
+        yield
+    finally:
+        _may_compile.reset(token)
+
+
 class Program:
     """Functions whose first argument is `struct`, which it keeps alive. They may be compiled."""
 
-    def __init__(self, struct: Struct, name: str, compiled: bool = True) -> None:
+    def __init__(
+        self, struct: Struct, name: str, compiled: bool = True, exact: bool = False
+    ) -> None:
         self._struct, self._name = struct, name
-        self.handle = Handle(struct) if compiled and compiles() else None
+        self.handle = Handle(struct, exact) if compiled and compiles() else None
 
-    def bind(self, function: Callable[..., T], long: bool = False) -> Callable[..., T]:
-        """A `long` function lets other threads run meanwhile."""
+    def bind(self, function: Callable[..., T], release_gil: bool = False) -> Callable[..., T]:
+        """The result must not outlive the program."""
         if self.handle is None:
             return np.errstate(all="ignore")(partial(function, self._struct))
-        build = partial(_python_function, release_gil=long)
+        build = partial(_python_function, release_gil=release_gil)
         return partial(_once(build, function, (self.handle.form,), self._name), self.handle.address)
+
+    def bind_long(self, function: Callable[..., T]) -> Callable[..., T]:
+        """It lets other threads run meanwhile, and keeps the program alive."""
+        bound = self.bind(function, release_gil=True)
+        return lambda *arguments, _program=self: bound(*arguments)
 
 
 def by_address(function: Callable[..., int], *forms: Form, name: str) -> Callable[..., int]:
@@ -63,9 +86,9 @@ def by_address(function: Callable[..., int], *forms: Form, name: str) -> Callabl
     return _once(_c_function, function, forms, name).address if compiles() else function
 
 
-def link(struct: Struct, *functions: Callable[..., int], name: str) -> None:
+def link(struct: Struct, *functions: Callable[..., int], name: str, exact: bool) -> None:
     """Put each function of `struct` in its field of the same name, which holds `NO_ADDRESS`."""
-    form = Handle(struct if compiles() else None).form
+    form = Handle(struct if compiles() else None, exact).form
     for function in functions:
         setattr(struct, function.__name__, by_address(function, form, name=name))
 
@@ -114,7 +137,7 @@ def _compile(build: Any, function: Any, forms: tuple[Form, ...], name: str) -> A
             warnings.simplefilter("ignore", numba.NumbaWarning)
             return _through_cache(partial(build, clone, arguments), clone, digest, name)
     except Exception as error:  # on some code that it cannot take, Numba itself breaks
-        if not users:
+        if not users or isinstance(error, NotCached):
             raise
         raise shortened(error, users[0].__code__) from None
 
@@ -133,6 +156,8 @@ def _through_cache(build: Callable[[bool], T], clone: FunctionType, digest: str,
         for file in files:
             with suppress(OSError):
                 file.unlink()
+    if not _may_compile.get():
+        raise NotCached
     try:
         for listener in _listeners:
             listener(name)
@@ -146,11 +171,16 @@ def _through_cache(build: Callable[[bool], T], clone: FunctionType, digest: str,
 
 def _declare_methods(form: Form) -> list[FunctionType]:
     """Returns those that a user wrote."""
+    import numba
     from numba.extending import overload_method
 
-    from lewis_agents.runtime.struct_types import reference_class
+    from lewis_agents.runtime.struct_types import JITTED, reference_class
 
     users = [method for _, child in form.children for method in _declare_methods(child)]
+    if form.kind == "function" and form.detail not in JITTED:
+        clone = _own_cloner().clone(FUNCTIONS[form.detail])
+        _name_apart(clone, form.detail)
+        JITTED[form.detail] = numba.njit(clone, **_OPTIONS)
     if form.kind not in ("struct", "rule"):
         return users
     methods, checked = METHODS[form.detail]

@@ -11,11 +11,16 @@ from numba.extending import intrinsic
 def call(typing_context: Any, function: types.Type, *arguments: types.Type) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         given = [builder.extract_value(values[1], index) for index in range(len(arguments))]
+        if direct:
+            return context.get_function(function, direct)(builder, given)
         kind = ir.FunctionType(ir.IntType(64), [each.type for each in given])
         return builder.call(builder.inttoptr(values[0], kind.as_pointer()), given)
 
-    kinds = types.StarArgTuple.from_types([types.unliteral(each) for each in arguments])
-    return types.int64(function, kinds), generate
+    kinds = tuple(map(types.unliteral, arguments))
+    direct = None
+    if isinstance(function, types.Callable):
+        direct = typing_context.resolve_function_type(function, kinds, {})
+    return types.int64(function, types.StarArgTuple.from_types(kinds)), generate
 
 
 def _extreme(comparison: str) -> Any:

@@ -28,6 +28,7 @@ from lewis_agents.runtime.structs import Form
 WORD = ir.IntType(64)
 PLACE = ir.LiteralStructType([WORD, WORD])
 NUMBERS = {"float": types.float64, "int": types.int64, "bool": types.boolean}
+JITTED: dict[str, object] = {}  # the inlined functions by digest; the compiler fills it
 
 
 class Reference(types.Type):
@@ -95,8 +96,12 @@ def _type_of(form: Form) -> types.Type | None:
         if form.kind == "pointer":
             return types.CPointer(types.uint8 if number == types.boolean else number)
         return types.Array(number, form.words - 1, "C", readonly=not form.detail[2])
+    if form.kind == "handle" and form.children:
+        return reference_to(form.children[0][1])
     if form.kind in ("struct", "rule", "handle"):
         return reference_to(form)
+    if form.kind == "function":
+        return numba.typeof(JITTED[form.detail])
     if form.kind == "list":
         return types.CPointer(reference_to(form.children[0][1]))
     if form.kind == "tuple":
@@ -131,6 +136,8 @@ def _load(context: Any, builder: ir.IRBuilder, form: Form, address: Any, shift: 
         return _place(builder, address, shift)
     if form.kind == "handle":
         return _place(builder, word(0), shift)
+    if form.kind == "function":
+        return context.get_dummy_value()
     if form.kind == "constant":
         return context.get_constant_generic(builder, numba_type, form.detail)
     if form.kind == "tuple":
@@ -146,7 +153,8 @@ def _load(context: Any, builder: ir.IRBuilder, form: Form, address: Any, shift: 
     start = builder.add(word(0), shift) if form.detail[1] else word(0)
     if form.kind == "pointer":
         return builder.inttoptr(start, context.get_value_type(numba_type))
-    shape = [word(index) for index in range(1, form.words)]
+    exact_shape = [WORD(extent) for extent in form.detail[3] or ()]
+    shape = exact_shape or [word(index) for index in range(1, form.words)]
     strides = [WORD(np.dtype(form.detail[0]).itemsize)]
     for extent in reversed(shape):
         strides.insert(0, builder.mul(strides[0], extent))

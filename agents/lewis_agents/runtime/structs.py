@@ -6,10 +6,10 @@ an argument of its own. A struct costs neither, and the same code runs on it in 
 
 import dataclasses
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import FunctionType
-from typing import Any, Generic, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -32,6 +32,8 @@ class Struct:
     Arrays that lie in a field named `block` move with it: see `StructList.put_copies`.
     """
 
+    shape: ClassVar[tuple[str, ...]] = ()  # the fields that are constants in an exact form
+
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(eq=False)(cls)
 
@@ -46,12 +48,20 @@ class Form(NamedTuple):
     settable: bool = False
 
 
+_NUMBERS = {
+    (kind, settable): Form(kind, 1, settable=settable)
+    for kind in ("bool", "int", "float")
+    for settable in (False, True)
+}
+
+
 class Methods(NamedTuple):
     functions: dict[str, FunctionType]
     checked: bool  # whether they are a user's, or reached from a user's
 
 
 METHODS: dict[str, Methods] = {}  # by the digest in a struct's `detail`
+FUNCTIONS: dict[str, Callable[..., int]] = {}
 
 
 class Known(NamedTuple):
@@ -63,14 +73,27 @@ class Known(NamedTuple):
         return self.value
 
 
+class Inlinable(NamedTuple):
+    """A function's address for `portable.call`. In an exact form it is the function itself."""
+
+    address: Callable[..., int]
+    function: Callable[..., int]
+
+    def __call__(self, *arguments: object) -> int:
+        return self.function(*arguments)
+
+
 class Handle:
     """The numbers, addresses and shapes in a struct, which it keeps alive.
 
     Arrays in a tuple, a `NamedTuple` or a rule are whole arrays to compiled code.
+
+    The `exact` form describes the same memory with its sizes and functions as constants. Code for
+    it is faster, but serves only those sizes and rules.
     """
 
-    def __init__(self, value: object) -> None:
-        self._kept = [value]
+    def __init__(self, value: object, exact: bool = False) -> None:
+        self._kept, self._exact = [value], exact
         self._words: list[int] = []
         self._block = range(0)
         self.form = self._add(value)
@@ -80,28 +103,35 @@ class Handle:
 
     def _add(self, value: object, in_struct: bool = False, writeable: bool = True) -> Form:
         words = self._words
-        if isinstance(value, bool | np.bool_):
-            words.append(int(value))
-            return Form("bool", 1, settable=in_struct)
-        if isinstance(value, int | np.integer) and -(2**63) <= value < 2**63:
-            words.append(int(value))
-            return Form("int", 1, settable=in_struct)
-        if isinstance(value, float | np.floating):
-            words += struct.unpack("q", struct.pack("d", value))
-            return Form("float", 1, settable=in_struct)
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, int) and -(2**63) <= value < 2**63:
+            words.append(value)
+            return _NUMBERS["bool" if isinstance(value, bool) else "int", in_struct]
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             return self._array(value, in_struct, writeable)
+        if isinstance(value, float):
+            words += struct.unpack("q", struct.pack("d", value))
+            return _NUMBERS["float", in_struct]
         if isinstance(value, Struct):
             if (block := getattr(value, "block", None)) is not None:
                 self._block = range(start := address_of(block), start + block.nbytes)
-            fields = [(name, self._add(each, in_struct=True)) for name, each in vars(value).items()]
+            fields = [(name, self._field(value, name)) for name in vars(value)]
             return _group("struct", _own_methods(value.__class__), fields)
         if isinstance(value, StructList):
             words.append(address_of(value.places))
             return Form("list", 1, None, (("", value.form),))
         if isinstance(value, Handle):  # of a form that only the function behind an address knows
             words.append(value.address)
+            if self._exact:
+                return Form("handle", 1, None, (("", Handle(value._kept[0], exact=True).form),))
             return Form("handle", 1)
+        if isinstance(value, Inlinable):
+            form = self._add(value.address)
+            if not self._exact:
+                return form
+            FUNCTIONS[digest := _digest(value.function)] = value.function
+            return Form("function", 1, digest)
         if value is None or isinstance(value, str | Known):
             return Form("constant", 0, value.value if isinstance(value, Known) else value)
         if isinstance(value, Equations):
@@ -113,6 +143,10 @@ class Handle:
             return _group("tuple", None, [("", form) for form in forms])
         return Form("unsupported", 0)
 
+    def _field(self, owner: Struct, name: str) -> Form:
+        form = self._add(value := getattr(owner, name), in_struct=True)
+        return Form("constant", 1, value) if self._exact and name in owner.shape else form
+
     def _array(self, array: np.ndarray, in_struct: bool, writeable: bool) -> Form:
         if not array.flags.c_contiguous:
             self._kept.append(array := array.copy())
@@ -120,9 +154,14 @@ class Handle:
         moves = address in self._block
         if in_struct:
             self._words.append(address)
-            return Form("pointer", 1, (array.dtype.name, moves))
+            return Form("pointer", 1, (array.dtype.char, moves))
         self._words += (address, *array.shape)
-        detail = array.dtype.name, moves, writeable and array.flags.writeable
+        detail = (
+            array.dtype.char,
+            moves,
+            writeable and array.flags.writeable,
+            array.shape if self._exact else None,
+        )
         return Form("array", 1 + array.ndim, detail)
 
     def _rule(self, rule: Equations) -> Form:
@@ -171,7 +210,7 @@ class StructList(Generic[T]):
 
 
 def address_of(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
+    return array.ctypes.data
 
 
 def aligned_zeros(count: int, kind: DTypeLike = np.float64) -> np.ndarray:
@@ -202,7 +241,7 @@ def reachable(cls: type[Equations]) -> tuple[str, list[str]]:
     return walk.digest, sorted(n for n in walk.names - set(methods) if not n.startswith("__"))
 
 
-_remembered = cache(reachable)
+_remembered, _digest = cache(reachable), cache(fingerprint)
 
 
 @cache

@@ -28,10 +28,13 @@ class Table(Struct):
     A fault sets `alarm[0]`. What is played after that is safe, and must be thrown away.
     """
 
+    shape = ("size", "watches", "randomizes", "audited", "observations", "actions", "width")
+
     block: NDArray[np.uint64]  # the memory of the arrays below but `alarm`, and of the rule's state
     size: int  # of the block
     binding: object
-    update: Function  # these three are the rule's, in `binding`
+    update: Function  # these four are the rule's, in `binding`
+    refresh: Function  # the same, for calls that are too rare to be inlined
     reveal: Function
     randomize: Function
     settle: Function  # and these are below
@@ -43,7 +46,6 @@ class Table(Struct):
     observations: int
     actions: int
     width: int
-    first_step: int  # of the search in a row: the highest power of `GROUP` below the width
     alarm: Ints
     draws: Stream  # for choosing actions; the rule's own stream is the block's first word
     epoch: Ints  # and after it the number of games
@@ -57,27 +59,37 @@ class Table(Struct):
         block = self.block
         for index in range(self.size):
             block[index] = blank[index]
+        if not self.randomizes and self.stamps[0] != self.epoch[0]:
+            for row in range(self.observations):
+                call(self.refresh, self.binding, self, row, NO_ACTION, 0.0)
+            for index in range(self.size):
+                blank[index] = block[index]  # so that later runs begin with their rows ready
         block[0], self.draws.key[0] = key, ~key
         if self.randomizes:
             call(self.randomize, self.binding, self, 0, 0, 0.0)
 
     def freshen(self, row: int) -> None:
         if self.stamps[row] != self.epoch[0]:
-            call(self.update, self.binding, self, row, NO_ACTION, 0.0)
+            call(self.refresh, self.binding, self, row, NO_ACTION, 0.0)
 
     def choose(self, row: int, u: float) -> int:
         """The first action whose running sum is above u, with no branch that depends on u."""
         self.freshen(row)
-        sums, start, step = self.sums, row * self.width, self.first_step
-        last = start + self.actions - 1
-        limit, found = u * sums[last], start
-        while step:
-            passed = int(sums[min(found + step - 1, last)] <= limit)
-            passed += sums[min(found + 2 * step - 1, last)] <= limit
-            passed += sums[min(found + 3 * step - 1, last)] <= limit
-            found += passed * step
-            step >>= 2
-        return min(found, last) - start
+        sums, start, groups = self.sums, row * self.width, self.width >> 2
+        limit, found = u * sums[start + self.width - 1], start
+        while groups > 8:
+            step = GROUP * (groups >> 2)
+            end = found + step - 1
+            passed = int(sums[end] <= limit) + (sums[end + step] <= limit)
+            found += step * (passed + (sums[end + 2 * step] <= limit))
+            groups -= 3 * (groups >> 2)
+        end = found + GROUP * (groups - 1) - 1
+        first = found
+        while end > first:
+            found += GROUP * (sums[end] <= limit)
+            end -= GROUP
+        found += int(sums[found] <= limit) + (sums[found + 1] <= limit) + (sums[found + 2] <= limit)
+        return min(found - start, self.actions - 1)
 
     def learn(self, row: int, action: int, payoff: float) -> int:
         """Update after `choose`, and return what changed."""
@@ -136,7 +148,7 @@ def audit(table: Table, row: int) -> int:
     """Catch a user's rule that changed a row without saying so."""
     if table.stamps[row] == table.epoch[0]:
         before = _checksum(table, row)
-        call(table.update, table.binding, table, row, NO_ACTION, 0.0)
+        call(table.refresh, table.binding, table, row, NO_ACTION, 0.0)
         if abs(_checksum(table, row) - before) > 1e-6:
             table.alarm[0] = table.alarm[0] or UNREPORTED
     return 0

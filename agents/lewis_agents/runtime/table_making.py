@@ -14,7 +14,7 @@ from lewis_agents.runtime.compiler import by_address
 from lewis_agents.runtime.equations import Equations, Random
 from lewis_agents.runtime.portable import compiles
 from lewis_agents.runtime.sampling import Stream
-from lewis_agents.runtime.structs import Form, Handle, Known, address_of, aligned_zeros
+from lewis_agents.runtime.structs import Form, Handle, Inlinable, Known, address_of, aligned_zeros
 from lewis_agents.runtime.table import BAD_ROW, GROUP, UNREPORTED, Table, audit, audit_some, settle
 from lewis_env.checks import InputError, Ints, refusal
 
@@ -26,7 +26,7 @@ MESSAGES = {
     "if only the played row can change, and else ALL. probabilities() must depend on the state "
     "alone",
 }
-_FUNCTIONS = ("update", "reveal", "randomize", "settle", "audit", "audit_some")
+_FUNCTIONS = ("update", "refresh", "reveal", "randomize", "settle", "audit", "audit_some")
 
 
 class WholeNumbers(np.ndarray):
@@ -101,6 +101,9 @@ def rule_table(
             setattr(table, hook.__name__, by_address(safe, handle.form, form, name=name))
     for function in (settle, audit, audit_some) if checked else (settle,):
         setattr(table, function.__name__, by_address(function, form, name="the tables"))
+    table.refresh = table.update
+    table.update = Inlinable(table.update, CATCHING[update] if checked else update)
+    table.settle = Inlinable(table.settle, settle)
     return RuleTable(table, plain, binding)
 
 
@@ -139,12 +142,12 @@ def _laid_out(
     for array, start in zip(arrays, ends, strict=False):
         views.append(np.ndarray(array.shape, array.dtype, block, 8 * start))
         views[-1][...] = array
-    first_step = GROUP ** (((width - 1).bit_length() - 1) // 2)
     table = Table(
         block,
         len(block),
         None,
         update=update,
+        refresh=update,
         reveal=reveal,
         randomize=randomize,
         settle=settle,
@@ -156,7 +159,6 @@ def _laid_out(
         observations=observations,
         actions=actions,
         width=width,
-        first_step=first_step,
         alarm=alarm,
         draws=Stream(block[1:2]),
         epoch=views[1],
