@@ -104,12 +104,10 @@ def _links(script: Script, fixed: dict[Variable, Ints]) -> list[_Link]:
             links.append(_Link(NO_MOVE, step.chances, axes(step.given), step.variable))
         elif isinstance(step, Move):
             links.append(_Link(numbers[step.variable], np.zeros(1), axes(step.sees), step.variable))
-    matches = []
-    for variables, table in script.success:
-        if table is None:
-            matches.append(axes(variables))
-        else:
-            _insert(links, _Link(NO_MOVE, table, axes(variables), None))
+    matches = [axes(factor.variables) for factor in script.success if factor.table is None]
+    for factor in script.success:
+        if factor.table is not None:
+            _insert(links, _Link(NO_MOVE, factor.table, axes(factor.variables), None))
     while matches:
         pair = matches.pop()
         if not _absorb(links, pair, [axis for other in matches for axis in other], fixed):

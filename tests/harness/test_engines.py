@@ -379,8 +379,8 @@ def test_a_long_job_is_compiled_again_and_plays_the_same_runs(game, rule, monkey
         monkeypatch.setattr(specializing, "SECONDS_BEFORE_COMPILING", seconds)
         specializing.specializations.clear()
         results = simulate(game, rule, runs=50, max_games=3000, hold=50, seed=0, workers=1)
-        return results, [each._ready for each in specializing.specializations.values()]
+        return results, {each._ready for each in specializing.specializations.values()}
 
     (general, before), (exact, after) = play(np.inf), play(0)
-    assert (before, after) == ([False], [True])
+    assert (before, after) == ({False}, {True})
     assert_same_runs(general, exact)

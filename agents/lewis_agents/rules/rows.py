@@ -24,11 +24,8 @@ def highest(values: Floats) -> float:
     """In fours, since each comparison waits for the one before."""
     best = values[-1]
     for index in range(3, len(values), 4):
-        first, second = (
-            max(values[index - 3], values[index - 2]),
-            max(values[index - 1], values[index]),
-        )
-        best = max(best, max(first, second))
+        first = max(values[index - 3], values[index - 2])
+        best = max(best, max(first, max(values[index - 1], values[index])))
     for index in range(len(values) & ~3, len(values) - 1):
         best = max(best, values[index])
     return best

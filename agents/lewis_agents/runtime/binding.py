@@ -51,7 +51,7 @@ def update(bound: Binding, table: Table, row: int, action: int, payoff: float) -
     if bound.checked and len(weights) != len(out):
         table.alarm[0] = BAD_ROW
         return NOTHING
-    changes = int(action == NO_ACTION or bound.checked)
+    changes = 1 if action == NO_ACTION or bound.checked else 0
     for index in range(len(out)):
         changes += table.weights[start + index] != weights[index]
         table.weights[start + index] = weights[index]

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import FunctionType
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -61,7 +61,7 @@ class Methods(NamedTuple):
 
 
 METHODS: dict[str, Methods] = {}  # by the digest in a struct's `detail`
-FUNCTIONS: dict[str, Callable[..., int]] = {}
+FUNCTIONS: dict[str, Any] = {}
 
 
 class Known(NamedTuple):
@@ -78,9 +78,6 @@ class Inlinable(NamedTuple):
 
     address: Callable[..., int]
     function: Callable[..., int]
-
-    def __call__(self, *arguments: object) -> int:
-        return self.function(*arguments)
 
 
 class Handle:
@@ -117,7 +114,7 @@ class Handle:
             if (block := getattr(value, "block", None)) is not None:
                 self._block = range(start := address_of(block), start + block.nbytes)
             fields = [(name, self._field(value, name)) for name in vars(value)]
-            return _group("struct", _own_methods(value.__class__), fields)
+            return _group("struct", _own_methods(cast(type, type(value))), fields)
         if isinstance(value, StructList):
             words.append(address_of(value.places))
             return Form("list", 1, None, (("", value.form),))
@@ -166,7 +163,7 @@ class Handle:
 
     def _rule(self, rule: Equations) -> Form:
         own = package_of(type(rule)) in OWN_PACKAGES  # a user's class may have been edited
-        digest, names = (_remembered if own else reachable)(type(rule))
+        digest, names = (_remembered if own else reachable)(cast(type, type(rule)))
         values = {name: getattr(rule, name) for name in names if hasattr(rule, name)}
         self._kept.append(values)
         # All runs share a rule, so none may write to it.

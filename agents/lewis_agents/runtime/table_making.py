@@ -101,9 +101,11 @@ def rule_table(
             setattr(table, hook.__name__, by_address(safe, handle.form, form, name=name))
     for function in (settle, audit, audit_some) if checked else (settle,):
         setattr(table, function.__name__, by_address(function, form, name="the tables"))
-    table.refresh = table.update
-    table.update = Inlinable(table.update, CATCHING[update] if checked else update)
-    table.settle = Inlinable(table.settle, settle)
+    vars(table).update(
+        refresh=table.update,
+        update=Inlinable(table.update, CATCHING[update] if checked else update),
+        settle=Inlinable(table.settle, settle),
+    )
     return RuleTable(table, plain, binding)
 
 
