@@ -114,6 +114,10 @@ class Game:
             name: error if rate is None else real_number(name, rate, 0, 1)
             for name, rate in zip(ERRORS, (type_error, signal_error, response_error), strict=True)
         }
+        if error and None not in (type_error, signal_error, response_error):
+            raise InputError("error has no effect, since all three errors have their own rate")
+        if len(tables) == 3:
+            raise InputError("payoffs has no effect, since both players have their own")
         if signals == 1 and rates["signal_error"]:
             raise refusal("signal_error", "0 with a single signal", rates["signal_error"])
         sender, receiver = _payoff_pair(tables, types, signals)

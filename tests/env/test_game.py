@@ -89,3 +89,15 @@ import lewis_agents
 assert not {"torch", "lewis_harness"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        dict.fromkeys(("error", "type_error", "signal_error", "response_error"), 0.1),
+        {name: np.eye(2) for name in ("payoffs", "sender_payoffs", "receiver_payoffs")},
+    ],
+)
+def test_a_keyword_that_others_override_whole_is_refused(keywords):
+    with pytest.raises(InputError, match="has no effect"):
+        Game(**keywords)
