@@ -9,6 +9,7 @@ from lewis_harness.results.runs import Results
 from lewis_harness.results.study import RunError, Study
 
 if TYPE_CHECKING:
+    from lewis_harness.crossing import cross_play
     from lewis_harness.reporting import report
     from lewis_harness.results.replays import replay
     from lewis_harness.results.store import load
@@ -19,6 +20,7 @@ __all__ = [
     "RunError",
     "Study",
     "compare",
+    "cross_play",
     "load",
     "replay",
     "report",
@@ -26,6 +28,7 @@ __all__ = [
     "sweep",
 ]
 _HEAVY = {
+    "cross_play": "crossing",
     "load": "results.store",
     "replay": "results.replays",
     "report": "reporting",

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 
 from lewis_env import evolution
-from lewis_env.checks import Floats, InputError
+from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.script import Scripted
@@ -98,6 +100,38 @@ def network(
     axes.set_title(plain(title, 70), fontsize=9)
     figure.legend(loc="outside right upper", frameon=False, fontsize=8, title="nodes")
     return figure
+
+
+def earnings(frames: Ints, earned: Floats, until: int, title: str = "") -> Picture:
+    """`earned[frame]` is the mean payoff since the frame before. Later games are left blank."""
+    figure, (axes,) = canvas(6.5, 3.7)
+    shown = frames <= until
+    axes.stairs(earned[shown][1:], frames[shown], baseline=None, color=COLOURS[0], linewidth=1.6)
+    low, high = np.nanmin(earned), np.nanmax(earned)
+    margin = 0.03 * (high - low or 1)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    axes.set(xlim=(0, frames[-1]), ylim=(low - margin, high + margin))
+    axes.set(xlabel="games played", ylabel="mean payoff")
+    axes.set_title(plain(title, 90), fontsize=9)
+    axes.grid(alpha=0.25)
+    return figure
+
+
+def heat_map(
+    success: Floats, title: str, limits: tuple[float, float], axes: Axes | None = None
+) -> Figure:
+    """Cross-play: `success[sender's run, receiver's run]`."""
+    if axes is None:
+        _, (axes,) = canvas(5.4, 4.6)
+    image = axes.imshow(success, "Blues", vmin=limits[0], vmax=limits[1], interpolation="nearest")
+    axes.set(xlabel="receiver's run", ylabel="sender's run")
+    if len(set(success.shape)) > 1:
+        axes.set_aspect("auto")
+    axes.locator_params(integer=True, min_n_ticks=1)
+    axes.spines[:].set_visible(True)
+    axes.set_title(plain(title, 60), fontsize=9)
+    axes.figure.colorbar(image, ax=axes, label="success")
+    return cast(Figure, axes.get_figure(root=True))
 
 
 def phase_portrait(game: Game) -> Picture:

@@ -15,6 +15,7 @@ from lewis_harness.jobs.progress import progress_bar
 from lewis_harness.jobs.requests import Request, settings_for, single_setting
 from lewis_harness.jobs.scheduling import Schedule, Task, checked_workers
 from lewis_harness.jobs.setting import Setting
+from lewis_harness.results import kept_agents
 from lewis_harness.results.chunks import Chunk, Failure, play_chunk, rehearse
 from lewis_harness.results.runs import Results
 from lewis_harness.results.study import Problem, RunError, Study
@@ -240,11 +241,16 @@ class _Job:
         self.chunks: list[list[Chunk]] = [[] for _ in settings]
         self.failures: dict[int, Failure] = {}  # each setting's first
         self.runs_left = [0] * len(settings)
+        self.room_for_agents = kept_agents.MOST_RUNS
         for task in tasks:
             self.runs_left[task.setting] += task.stop - task.start
 
     def add(self, index: int, chunk: Chunk) -> None:
         self.runs_left[index] -= chunk.stop - chunk.start
+        kept = list(chunk.agents.items())[: self.room_for_agents]
+        self.settings[index].kept_agents.update(kept)
+        self.room_for_agents -= len(kept)
+        chunk = chunk._replace(agents={})
         if chunk.columns and self.store:
             self.store.add(self.entries[index], chunk)
         elif chunk.columns:

@@ -31,9 +31,12 @@ Relabel = Annotated[
     bool | None,
     typer.Option(
         "--relabel/--no-relabel",
-        help="Give the responses random labels in each run; off for pretrained agents. "
-        "[default: on]",
+        help="Give the responses random labels in each run. [default: on]",
     ),
+]
+Keep = Annotated[
+    bool | None,
+    typer.Option("--keep/--no-keep", help="Save each run's last policies in the folder of --out."),
 ]
 _SPEC = "name:key=value,…, package.module:attribute or file.py:attribute."
 _ROLES = {
@@ -51,6 +54,7 @@ def run(
     options: Given,
     files: Given,
     relabel: Relabel = None,
+    keep: Keep = None,
     as_json: Json = False,
 ) -> None:
     """Play one sender with one receiver.
@@ -61,7 +65,9 @@ def run(
     with learners_printing():
         for role, spec in roles.items():
             check_spec(role, spec)
-        results = experiments.simulate(make_game(**game), relabel=relabel, **roles, **options)
+        results = experiments.simulate(
+            make_game(**game), relabel=relabel, keep=_kept(keep, options), **roles, **options
+        )
     study = _alone(results)
     if as_json:
         print_json(results.summary())
@@ -80,6 +86,7 @@ def compare(
         list[str] | None, typer.Option(metavar="SPEC", help=f"A learner; repeat it. {_SPEC}")
     ] = None,
     relabel: Relabel = None,
+    keep: Keep = None,
     as_json: Json = False,
 ) -> None:
     """Compare learners in a table and a figure.
@@ -95,7 +102,12 @@ def compare(
             check_spec("agent", spec)
         keywords, chosen = _with_small_game(game, options)
         return experiments.compare(
-            make_game(**keywords), agent or None, relabel=relabel, on_results=_show_row, **chosen
+            make_game(**keywords),
+            agent or None,
+            relabel=relabel,
+            keep=_kept(keep, options),
+            on_results=_show_row,
+            **chosen,
         )
 
     study = _study_of(work)
@@ -247,6 +259,12 @@ def _end(study: Study) -> None:
         remark(f"Error: {problem}")
     if study.problems:
         raise typer.Exit(2 if all(refusals) else 1)
+
+
+def _kept(keep: bool | None, options: Given) -> bool | None:
+    if keep and "out" not in options:
+        raise InputError("--keep saves policies in a folder, so it needs --out")
+    return keep
 
 
 def _figure_path(files: Given) -> Path | None:

@@ -40,7 +40,7 @@ class Options:
         hold: Games played after the convention, to see how much of the time it holds.
         window: How many of the last games the recent payoff is averaged over. It is recorded at
             the end of every run, and the `window` criterion judges by it.
-        relabel: Give the responses random labels in each run. Off for pretrained agents.
+        relabel: Give the responses random labels in each run. What is frozen never gets them.
         engine: `auto`, `compiled` or `env`.
         checkpoints: The games after which learning curves are measured, or how many of them to
             space logarithmically, anew after each event of a schedule. Every run is then played
@@ -49,6 +49,7 @@ class Options:
         schedule: Changes during a run, such as `[{"at": 5000, "error": 0.1}, {"every": 2000,
             "reset": "receiver"}]`. Every run is then played to `max_games`, and its `games` counts
             from the last `at`.
+        keep: Keep each run's last policies and agents, so that `agents` plays nothing again.
     """
 
     max_games: int = 100_000
@@ -62,6 +63,7 @@ class Options:
     checkpoints: int | Sequence[int] = ()
     payoff_offset: float = 0.0
     schedule: Sequence[Entry] = field(default=(), hash=False)
+    keep: bool = False
 
     def __post_init__(self) -> None:
         cap = whole_number("max_games", self.max_games, 1, MAX_GAMES)
@@ -77,6 +79,7 @@ class Options:
             hold=hold,
             window=whole_number("window", self.window, 1, 10_000_000),
             relabel=flag("relabel", self.relabel),
+            keep=flag("keep", self.keep),
             engine=one_of("engine", self.engine, ENGINES),
             checkpoints=_checkpoints(self.checkpoints, cap, schedule),
             payoff_offset=real_number("payoff_offset", self.payoff_offset, -MAX_OFFSET, MAX_OFFSET),

@@ -9,7 +9,7 @@ from lewis_env.games.script import Scripted
 from lewis_harness.jobs.identity import setting_id
 from lewis_harness.jobs.learners import ROLES, Lineup, lineup
 from lewis_harness.jobs.options import OPTION_KEYS, Options, given_options
-from lewis_harness.jobs.setting import Setting, script_of
+from lewis_harness.jobs.setting import Setting, check_kept_size, script_of
 
 DEFAULT_RUNS = 100
 USUAL_HOLD = 1000
@@ -73,6 +73,7 @@ def settings_for(
             usual = min(each.usual_runs for each in setting.profiles) if comparing else DEFAULT_RUNS
             key = setting_id(setting.describe()) if saved_runs else None
             setting.runs = saved_runs.get(key, usual)
+    check_kept_size(settings)
     return settings
 
 

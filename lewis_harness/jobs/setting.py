@@ -1,6 +1,7 @@
 """A setting: one game with a learner in every role, checked before any work starts."""
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -22,6 +23,7 @@ from lewis_harness.jobs.nodes import keys_by_member
 from lewis_harness.jobs.options import MAX_RUNS, Options
 
 MAX_BYTES = 8 << 30
+MAX_KEPT_BYTES = 2 << 30  # of the last policies of one job
 TABLES_PER_AGENT = 8  # at most about this many arrays of a policy's size
 _threshold = lru_cache(maxsize=1)(threshold)  # a sweep's settings of one game follow each other
 
@@ -44,6 +46,7 @@ class Setting:
 
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
+        self.kept_agents: dict[int, Any] = {}  # `KeptAgents` by run, as runs come in
         script = script_of(self.game)
         self._fill_places(script)
         self.timeline = timeline(self.game, self.options.schedule)
@@ -87,6 +90,9 @@ class Setting:
         changed = copy(self)
         changed.game = self.timeline.games[phase]
         return changed
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"kept_agents": {}}
 
     @property
     def policy_size(self) -> int:
@@ -209,6 +215,16 @@ class Setting:
         forgets = math.exp(-patience * math.log1p(prior[prior > 0].min() * signals))
         plain = options.criterion in ("policy", "greedy") and options.threshold is None
         return plain and forgets < 1e-12 and signals >= len(prior)
+
+
+def check_kept_size(settings: Sequence[Setting]) -> None:
+    need = sum(8 * each.runs * each.policy_size for each in settings if each.options.keep)
+    if need > MAX_KEPT_BYTES:
+        raise InputError(
+            f"keep would hold {need / 2**30:,.1f} GiB of policies, and the limit is "
+            f"{MAX_KEPT_BYTES >> 30}. Use fewer runs, or leave it out: agents(run) then plays "
+            "that run again"
+        )
 
 
 def script_of(game: Scripted) -> Script:

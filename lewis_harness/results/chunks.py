@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from lewis_env.checks import InputError, Ints
 from lewis_harness.engine.playing import playing
 from lewis_harness.jobs.setting import Setting
+from lewis_harness.results.kept_agents import KeptAgents, kept_agents, recording_for
 from lewis_harness.results.measures import Columns, measure
 
 SECONDS = 0.25  # a chunk ends with the first run that finishes later than this
@@ -32,12 +33,14 @@ class Chunk(NamedTuple):
     columns: Columns
     seconds: float
     failure: Failure | None = None
+    agents: Mapping[int, KeptAgents] = {}  # by run
 
 
 def play_chunk(setting: Setting, start: int, stop: int, halt: Ints | None = None) -> Chunk:
     """Play the runs from `start` toward `stop`, for a short time or until `halt[0]` is set."""
     failure, compiled = None, setting.engine == "compiled"
-    with playing(setting, stop - start, halt) as (outcomes, advance):
+    recording = recording_for(setting)
+    with playing(setting, stop - start, halt, recording=recording) as (outcomes, advance):
         began, seconds, budget = time.perf_counter(), 0.0, FIRST_BUDGET if compiled else 1
         try:
             while outcomes.finished[0] < len(outcomes.games) and seconds < SECONDS:
@@ -51,7 +54,8 @@ def play_chunk(setting: Setting, start: int, stop: int, halt: Ints | None = None
         except Exception as error:
             failure = Failure(start + outcomes.finished.item(), error, traceback.format_exc())
     count = outcomes.finished.item()
-    return Chunk(start, start + count, measure(setting, outcomes, count), seconds, failure)
+    agents = kept_agents(setting, recording, range(start, start + count))
+    return Chunk(start, start + count, measure(setting, outcomes, count), seconds, failure, agents)
 
 
 def rehearse(settings: Iterable[Setting]) -> None:

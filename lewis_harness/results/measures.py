@@ -213,6 +213,8 @@ def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
     end = snapshot(-1, -1)
     path = [snapshot(phase, moments) for phase, moments in timeline.by_phase(checkpoints)]
     columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}
+    if setting.options.keep:
+        columns["policies"] = outcomes.policies[:count, -1].copy()
     for each in (each for each in MEASURES if any(map(each.applies, phases))):
         if each.at_end:
             columns[each.name] = each.compute(end)

@@ -29,6 +29,7 @@ SCHEMA = pa.schema(
     + [("played", pa.int64())]
     + [(name, pa.float64()) for name in AT_END]
     + [(f"curve_{name}", pa.list_(pa.float64())) for name in CURVES]
+    + [("policies", pa.list_(pa.float64()))]  # under `keep`
 )
 
 
@@ -129,9 +130,9 @@ def columns_of(table: pa.Table, row: int, count: int) -> Columns:
     for name, column in zip(table.column_names, table.slice(row, count).columns, strict=True):
         if not column.null_count:
             array = column.combine_chunks()
-            curve = name.startswith("curve_")
-            values = (array.flatten() if curve else array).to_numpy(zero_copy_only=False)
-            found[name] = values.reshape(count, -1) if curve else values
+            is_list = pa.types.is_list(array.type)
+            values = (array.flatten() if is_list else array).to_numpy(zero_copy_only=False)
+            found[name] = values.reshape(count, -1) if is_list else values
     return found
 
 

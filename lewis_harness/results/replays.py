@@ -1,9 +1,10 @@
 """One run played again, to see how it went."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from lewis_env.measures import exact
 from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.playing import by_move, playing
+from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.changes import spaced_games
 from lewis_harness.jobs.identity import OWN_GAME
@@ -23,17 +25,34 @@ from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
 from lewis_harness.jobs.requests import single_setting
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
-from lewis_harness.results import continuity
-from lewis_harness.results.measures import Columns
+from lewis_harness.results import continuity, history
+from lewis_harness.results.measures import Columns, measure
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
+
+Played = TypeVar("Played")
+
+
+class Runs(Protocol):
+    """What a replay needs of one setting's results. Saved ones have no `setting`."""
+
+    description: dict[str, Any]
+    options: Options
+    columns: Columns
+    setting: Setting | None
+
+    @property
+    def game(self) -> Scripted: ...
 
 
 class Replay:
     """`policies[move][frame, member, observation, action]` after `frames[frame]` games.
 
     `games` and `converged` are the run's results, and `success` its rate at each frame.
+    `earned` is the mean payoff since the frame before. It is all that is known of agents without
+    `policy()`, whose `policies` and `success` are NaN.
     """
 
     def __init__(self, setting: Setting, run: int, frames: int, played: int | None = None) -> None:
@@ -48,12 +67,28 @@ class Replay:
         self.frames: Ints = np.unique(spaced.round()).astype(np.int64)
         found = _play(setting, self.run, self.frames)
         self.games, self.converged = found.games.item(), found.converged.item()
-        self._earned = found.earned
         self.policies = by_move(setting.game.script, found.policies[0, :-1])
         self.success: Floats = np.empty(len(self.frames))
         for phase, part in setting.timeline.by_phase(self.frames):
             script = setting.timeline.games[phase].script
             self.success[part] = exact.success_rate(script, [each[part] for each in self.policies])
+        self.earned: Floats = np.r_[np.nan, np.diff(found.earned_by[:-1]) / np.diff(self.frames)]
+        self._measures = _totals(found) | {"success": self.success[-1:]}
+        self._has_policies = not any(np.isnan(policy).any() for policy in self.policies)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each game, in the game's labels. The run is played once more to list them."""
+        setting, games = self.setting, int(self.frames[-1])
+        history.check_length(setting.game.script, games)
+        recording = Recording(games)
+
+        def play(recording: Recording | None = None) -> Columns:
+            return _totals(_play(setting, self.run, None, recording))
+
+        with _refusing_changes(setting.lineup.label):
+            continuity.check_same_run(self.run, self._measures, play(recording), play)
+        return history.table(recording)
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -61,23 +96,25 @@ class Replay:
         game = self._basic_game
         if game is None:
             raise InputError("outcome names the end of a run of the two-player Game only")
+        self._require_policies("outcome")
         late = self.frames >= int(self._halfway)
         senders, receivers = (policy[late, 0] for policy in self.policies)
         return outcomes.classify_run(game, senders, receivers, self.converged)
 
     def dialects(self, frame: int = -1) -> Dialects:
+        self._require_policies("dialects")
         policies = [policy[frame] for policy in self.policies]
         game, theta = self.setting.in_force(self.frames[frame])
         return dialects(game.script, policies, theta)
 
     def draw(self, frame: int = -1) -> "Figure":
-        """The policies; for a population, the graph coloured by convention."""
-        from lewis_harness.diagrams import policies
+        """The policies, or a population's graph by convention. Without any, what was earned."""
+        from lewis_harness.diagrams import earnings, policies
 
-        title = (
-            f"{self.setting.lineup.label}, run {self.run}: "
-            f"success {self.success[frame]:.3f} after {self.frames[frame]:,} games"
-        )
+        name, games = f"{self.setting.lineup.label}, run {self.run}", self.frames[frame]
+        if not self._has_policies:
+            return earnings(self.frames, self.earned, games, f"{name}: after {games:,} games")
+        title = f"{name}: success {self.success[frame]:.3f} after {games:,} games"
         shown = [policy[frame] for policy in self.policies]
         game, theta = self.setting.in_force(self.frames[frame])
         return policies(game, shown, title, theta)
@@ -104,7 +141,10 @@ class Replay:
         result = "a convention after" if self.converged else "no convention in"
         result = "no threshold," if setting.threshold is None else result
         ending = f"success {self.success[-1]:.4f}"
-        if self._basic_game is not None:
+        if not self._has_policies:
+            last = self.frames[-1] - self.frames[-2]
+            ending = f"earned {self.earned[-1]:.4f} a game in the last {last:,}"
+        elif self._basic_game is not None:
             ending = str(self.outcome)
         elif setting.game.script.members > 1 and setting.threshold is not None:
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
@@ -122,12 +162,9 @@ class Replay:
         is_pair = game.script.revealed is not None and game.script.members == 1
         return basic if is_pair and isinstance(basic, Game) else None
 
-    def _measures(self) -> Columns:
-        return {
-            "games": np.array([self.games]),
-            "success": self.success[-1:],
-            "earned": self._earned,
-        }
+    def _require_policies(self, name: str) -> None:
+        if not self._has_policies:
+            raise InputError(f"{name} is judged from policy(), which an agent of this run lacks")
 
 
 def replay(
@@ -138,27 +175,70 @@ def replay(
     return Replay(single_setting(game, agent, 1, keywords | {"seed": seed}), run, frames)
 
 
-def replay_of(
-    about: dict[str, Any],
-    options: Options,
-    columns: Columns,
-    setting: Setting | None,
-    run: int,
-    frames: int,
-) -> Replay:
-    """One of the runs that gave `columns`. Without their `setting`, it is made from `about`."""
-    run = whole_number("run", run, 0, len(columns["games"]) - 1)
-    saved = {name: values[run : run + 1] for name, values in columns.items()}
-    try:
-        if setting is None:
+def replay_of(results: Runs, run: int, frames: int) -> Replay:
+    run = checked_run(results, run)
+    play = partial(Replay, run=run, frames=frames, played=results.columns["played"][run].item())
+    return played_again(results, range(run, run + 1), play, lambda found: found._measures)
+
+
+def run_again(results: Runs, run: int) -> tuple[Outcomes, Recording]:
+    """One of the runs, with its agents."""
+
+    def play(setting: Setting) -> tuple[Outcomes, Recording, Columns]:
+        found = _play(setting, run, None, recording := Recording())
+        return found, recording, measure(setting, found, 1)
+
+    return played_again(results, range(run, run + 1), play, lambda found: found[2])[:2]
+
+
+def played_again(
+    results: Runs,
+    runs: range,
+    play: Callable[[Setting], Played],
+    measures: Callable[[Played], Columns],
+) -> Played:
+    """`play(setting)`, refused unless its `measures` are the ones that these runs had."""
+    about, setting = results.description, results.setting
+    saved = {name: values[runs.start : runs.stop] for name, values in results.columns.items()}
+    with _refusing_changes(about["learner"]):
+        if setting:
+            found = play(setting)
+        else:
             continuity.check_engine(about["engine_version"])
-        played = setting or _rebuilt(about, options)
-        play: Callable[[], Replay] = partial(Replay, played, run, frames, saved["played"].item())
-        found = play() if setting else continuity.play_unless_edited(played, about["code"], play)
-        continuity.check_same_run(run, saved, found._measures(), lambda: play()._measures())
-    except continuity.Changed as change:
-        raise InputError(f"the runs of {about['learner']} cannot be replayed: {change}") from None
+            setting = _rebuilt(about, results.options)
+            found = continuity.play_unless_edited(setting, about["code"], partial(play, setting))
+        now, once_more = measures(found), cache(lambda: measures(play(setting)))
+        for row, run in enumerate(runs):
+            continuity.check_same_run(
+                run, _row(saved, row), _row(now, row), lambda row=row: _row(once_more(), row)
+            )
     return found
+
+
+def checked_run(results: Runs, run: int) -> int:
+    return whole_number("run", run, 0, len(results.columns["games"]) - 1)
+
+
+def game_of(results: Runs) -> Scripted:
+    """A folder holds the keywords of a user's own game, and not what they mean."""
+    saved_code = results.description.get("code", {}).get("values", ())
+    if OWN_GAME in saved_code and not results.setting and "game" not in vars(results):
+        raise InputError(
+            "the game is your own, so saved results cannot make it again. Set results.game to it"
+        )
+    return results.game
+
+
+@contextmanager
+def _refusing_changes(learner: str) -> Iterator[None]:
+    try:
+        yield
+    except continuity.Changed as change:
+        raise InputError(f"the runs of {learner} cannot be replayed: {change}") from None
+
+
+def _row(columns: Columns, row: int) -> Columns:
+    return {name: values[row : row + 1] for name, values in columns.items()}
 
 
 def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
@@ -175,10 +255,16 @@ def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
     return Setting(make_game(**about["game_keywords"]), players, options, 1)
 
 
-def _play(setting: Setting, run: int, checkpoints: Ints | None) -> Outcomes:
+def _play(
+    setting: Setting, run: int, checkpoints: Ints | None, recording: Recording | None = None
+) -> Outcomes:
     def play(halt: Ints) -> Outcomes:
-        with playing(setting, 1, halt, checkpoints) as (found, advance):
+        with playing(setting, 1, halt, checkpoints, recording) as (found, advance):
             advance(run, 1)
         return found
 
     return continuity.interruptibly(setting, play)
+
+
+def _totals(found: Outcomes) -> Columns:
+    return {"games": found.games, "played": found.played, "earned": found.earned}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lewis_harness.results.replays import Replay
+    from lewis_harness.results.trained import TrainedAgents
 
 
 class Results:
@@ -132,7 +133,13 @@ class Results:
         """Play one run again, keeping its policies at about `frames` points."""
         from lewis_harness.results.replays import replay_of
 
-        return replay_of(self.description, self.options, self.columns, self.setting, run, frames)
+        return replay_of(self, run, frames)
+
+    def agents(self, run: int) -> "TrainedAgents":
+        """The agents that a run ended with. It is played again unless `keep` was given."""
+        from lewis_harness.results.trained import agents_of
+
+        return agents_of(self, run)
 
     def plot(self) -> "Figure":
         """The share of runs with a convention against games played."""

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 
+from lewis_agents.neural.sb3 import SB3
 from lewis_agents.runtime.equations import NOTHING, Move
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule
@@ -57,9 +59,11 @@ def frozen(agent: object) -> Frozen | Pair:
     """
     if isinstance(agent, Frozen):
         return agent
-    if hasattr(agent, "sender") and hasattr(agent, "receiver"):
+    if isinstance(agent, Mapping):
+        if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
+            raise InputError("frozen takes one agent, or the two of a pair. Pick one by its name")
         return Pair(frozen(agent.sender), frozen(agent.receiver))
-    if isinstance(agent, str) or (callable(agent) and not hasattr(agent, "forward")):
+    if isinstance(agent, str | type | Rule | Pair | SB3):
         raise InputError(
             "frozen takes a trained agent or its policy, and a learner has neither. Train it "
             "first, and give results.agents(run).sender or .receiver"

@@ -1,0 +1,130 @@
+"""Cross-play: the senders of each run with the receivers of every run."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from lewis_env.checks import Floats, InputError, refusal, whole_number
+from lewis_env.games.script import Script, Scripted
+from lewis_env.measures import exact
+from lewis_env.measures.optimum import success_limits
+from lewis_harness.engine.playing import by_move
+from lewis_harness.experiments import run_settings
+from lewis_harness.jobs.labels import describe_game
+from lewis_harness.jobs.setting import Setting, check_kept_size, script_of
+from lewis_harness.results.measures import Columns
+from lewis_harness.results.replays import game_of, played_again
+from lewis_harness.results.runs import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_RUNS = 5000
+_played_again: WeakKeyDictionary[Results, Floats] = WeakKeyDictionary()
+
+
+class CrossPlay(np.ndarray):
+    """The success rate by `[sender's run, receiver's run]`: an array that can draw itself."""
+
+    _title: str | None = None
+    _limits = (0.0, 1.0)
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """The heat map."""
+        from lewis_harness.diagrams import heat_map
+
+        if self._title is None:
+            raise InputError("plot draws the matrix as cross_play gave it, and this is another")
+        return heat_map(np.asarray(self), self._title, self._limits, ax)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __array_wrap__(self, array: np.ndarray, *_: Any, **__: Any) -> Any:
+        return np.asarray(array)[()]  # what is computed from it is a plain array or number
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def cross_play(
+    results: Results,
+    receivers: Results | None = None,
+    *,
+    game: Scripted | None = None,
+    runs: int | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> CrossPlay:
+    """The exact success rate of each run's last sender with each run's last receiver.
+
+    Errors count where the game has them. Relays go with the senders of their run. Runs whose
+    policies were not kept are played again, once.
+
+    Args:
+        results: The runs that give the senders, and by default the receivers too.
+        receivers: Other runs, such as another learner's, that give the receivers.
+        game: The game in which they meet, such as `game.replace(error=0.1)`; by default the one
+            that their runs ended in.
+        runs: Take only so many of the first runs.
+        workers: As in `simulate`, as is `progress`.
+    """
+    sides = [results, results if receivers is None else receivers]
+    for name, side in zip(("results", "receivers"), sides, strict=True):
+        if not isinstance(side, Results):
+            raise refusal(name, 'the Results of one setting, such as study["q-learning"]', side)
+    shapes = [_shapes(game_of(side).script) for side in sides]
+    if game is None:
+        game, other = (side.timeline.games[-1] for side in sides)
+        if game.keywords() != other.keywords():
+            raise InputError("game is missing: the senders and receivers learned different games")
+    script = script_of(game)
+    most = MAX_RUNS if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
+    for side, own in zip(sides, shapes, strict=True):
+        if own != _shapes(script):
+            raise InputError(
+                f"game has {_shapes(script)}, but the runs of {side.learner} have {own} "
+                "(observations × actions)"
+            )
+        if runs is None and len(side) > most:
+            raise InputError(f"cross-play takes at most {most:,} runs; give runs to take the first")
+    sending, receiving = (
+        by_move(script, _last_policies(side, min(most, len(side)), workers, progress))
+        for side in sides
+    )
+    matrix = np.empty((len(sending[0]), len(receiving[0]))).view(CrossPlay)
+    for run in range(len(matrix)):
+        policies = [
+            others if move.role == "receiver" or move.response is not None else ours[run]
+            for move, ours, others in zip(script.moves, sending, receiving, strict=True)
+        ]
+        matrix[run] = exact.success_rate(script, policies, errors=True)
+    names = " → ".join(dict.fromkeys(side.learner for side in sides))
+    matrix._title = f"cross-play of {names}; {describe_game(game)}"
+    matrix._limits = success_limits(script)
+    return matrix
+
+
+def _shapes(script: Script) -> str:
+    moves = ", ".join(f"{move.role} {move.observations} × {move.actions}" for move in script.moves)
+    return moves if script.members == 1 else f"{script.members:,} nodes with {moves}"
+
+
+def _last_policies(results: Results, runs: int, workers: int | None, progress: bool) -> Floats:
+    if np.isnan(results.success[:runs]).any():
+        raise InputError(f"cross-play is computed from policy(), which {results.learner} lacks")
+
+    def play(setting: Setting) -> Columns:
+        keeping = replace(setting, options=replace(setting.options, keep=True), runs=runs)
+        check_kept_size([keeping])
+        return run_settings([keeping], workers, progress=progress)[0].columns
+
+    if "policies" in results.columns:
+        return results.columns["policies"][:runs]
+    if len(_played_again.get(results, ())) < runs:
+        columns = played_again(results, range(runs), play, lambda found: found)
+        _played_again[results] = columns["policies"]
+    return _played_again[results][:runs]

@@ -1,0 +1,348 @@
+"""Trained agents, frozen learners and cross-play."""
+
+import pickle
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import lewis_env
+from lewis_agents import Frozen, frozen
+from lewis_env import Game, InputError, Population, chain, team
+from lewis_harness import compare, cross_play, load, simulate, sweep
+from support import WinStay, agent_of, assert_mean, assert_same_runs, assert_share
+
+GAME = Game(prior=[1, 2, 3, 4])
+ALONE = {"seed": 0, "workers": 1}
+
+
+class Counted(WinStay):
+    made = 0
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        Counted.made += 1
+
+
+class Silent:
+    """Has no policy()."""
+
+    def __init__(self, *arguments):
+        inner = WinStay(*arguments)
+        self.act, self.learn = inner.act, inner.learn
+
+
+class Unseeded(WinStay):
+    def __init__(self, observation_space, action_space, rng):
+        super().__init__(observation_space, action_space, np.random.default_rng())
+
+
+class Locked(WinStay):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.lock = threading.Lock()
+
+
+def success(game, sender, receiver):
+    return game.prior @ (sender @ receiver).diagonal()
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize(
+    ("learner", "options"),
+    [
+        ("roth-erev-robust", {}),
+        ("roth-erev-robust", {"criterion": "greedy"}),
+        ("roth-erev-robust", {"engine": "env"}),
+        (WinStay, {}),
+    ],
+)
+def test_trained_agents_are_the_runs_own_in_the_games_labels(learner, options, keep):
+    results = simulate(GAME, learner, runs=4, max_games=3000, keep=keep, **ALONE, **options)
+    labels = set()
+    for run in range(4):
+        trained = results.agents(run)
+        sender, receiver = trained.sender, trained["receiver_0"]
+        assert success(GAME, sender.policy(), receiver.policy()) == pytest.approx(
+            results.success[run]
+        )
+        for agent in (sender, receiver):
+            np.testing.assert_allclose(agent.policy()[:, agent.labels], agent.unwrapped.policy())
+        labels.add(tuple(receiver.labels))
+    assert len(labels) > 1 and list(trained) == ["sender_0", "receiver_0"]
+
+
+def test_act_draws_from_the_policy():
+    receiver = simulate(GAME, "roth-erev", runs=1, max_games=60, **ALONE).agents(0).receiver
+    for heard, row in enumerate(receiver.policy()):
+        assert_share(np.bincount([receiver.act(heard) for _ in range(600)], minlength=4), 600, row)
+    for wrong in (-1, 4, 0.5):
+        with pytest.raises(InputError, match="observation"):
+            receiver.act(wrong)
+        with pytest.raises(InputError, match="observations"):
+            receiver.act_batch([wrong])
+
+
+def test_an_agent_without_a_policy_acts_in_the_games_labels():
+    options = {"criterion": "window", "window": 200, "threshold": 0.99, "runs": 3}
+    results = simulate(GAME, Silent, **options, **ALONE)
+    for trained in map(results.agents, range(3)):
+        assert [trained.receiver.act(trained.sender.act(t)) for t in range(4)] == [0, 1, 2, 3]
+    for needs_one in (lambda: frozen(trained.sender), lambda: cross_play(results)):
+        with pytest.raises(InputError, match=r"policy\(\)"):
+            needs_one()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_agents_of_a_population_go_by_name(engine):
+    ring = Population(Game(2), [("a", "b"), ("b", "c")])
+    results = simulate(ring, "roth-erev", runs=2, max_games=40, engine=engine, **ALONE)
+    trained = results.agents(1)
+    rates = [
+        success(ring.game, trained[f"sender_{a}"].policy(), trained[f"receiver_{b}"].policy())
+        for a, b in ("ab", "ba", "bc", "cb")
+    ]
+    assert np.mean(rates) == pytest.approx(results.success[1]) and len(trained) == 6
+    for agent in trained.values():
+        np.testing.assert_allclose(agent.policy()[:, agent.labels], agent.unwrapped.policy())
+    with pytest.raises(AttributeError, match=r"3 in that role.*sender_a, sender_b"):
+        trained.sender  # noqa: B018
+    with pytest.raises(InputError, match="run"):
+        results.agents(2)
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_keep_plays_nothing_again_and_changes_no_run(in_folder, tmp_path):
+    results = simulate(
+        GAME, Counted, runs=3, keep=True, out=tmp_path if in_folder else None, **ALONE
+    )
+    made = Counted.made
+    assert isinstance(results.agents(2).sender.unwrapped, Counted) and len(cross_play(results)) == 3
+    assert Counted.made == made
+    del results.columns["policies"]
+    assert_same_runs(results, simulate(GAME, Counted, runs=3, **ALONE))
+
+
+def test_agents_that_do_not_replay_are_refused_unless_kept():
+    results = simulate(GAME, Unseeded, runs=2, **ALONE)
+    for again in (lambda: results.agents(0), lambda: cross_play(results, workers=1)):
+        with pytest.raises(InputError, match="seed does not fix"):
+            again()
+    assert simulate(GAME, Unseeded, runs=1, keep=True, **ALONE).agents(0).sender.unwrapped
+
+
+SCRIPT = """
+import numpy as np, lewis_env, lewis_harness
+made = []
+class Mine:
+    def __init__(self, observations, actions, rng):
+        self.table = rng.dirichlet(np.ones(actions.n), observations.n)
+        self.rng = rng
+        made.append(self)
+    def act(self, observation): return int(self.rng.choice(3, p=self.table[observation]))
+    def learn(self, *game): pass
+    def policy(self): return self.table
+if __name__ == "__main__":
+    game = lewis_env.Game(3)
+    results = lewis_harness.simulate(game, Mine, runs=2, max_games=5, keep=True, workers=2)
+    sender = results.agents(1).sender
+    assert type(sender.unwrapped) is Mine and np.allclose(sender.unwrapped.table, sender.policy())
+    assert not made and Mine.__init__.__globals__ is globals()
+"""
+
+
+def test_a_scripts_own_agents_come_back_from_other_processes(tmp_path):
+    (tmp_path / "study.py").write_text(SCRIPT)
+    subprocess.run([sys.executable, tmp_path / "study.py"], check=True)
+
+
+def test_an_agent_that_cannot_leave_its_process_is_played_again():
+    results = simulate(GAME, Locked, runs=1, keep=True, **ALONE)
+    kept = results.setting.kept_agents
+    kept[0] = pickle.loads(pickle.dumps(kept[0]))
+    assert kept[0].agents is None and results.agents(0).sender.unwrapped.lock
+
+
+@pytest.mark.parametrize("way", ["replayed", "kept", "from a worker"])
+def test_a_stable_baselines3_model_is_at_hand(way, tmp_path, monkeypatch):
+    library = pytest.importorskip("stable_baselines3")
+    from lewis_agents.neural.sb3_agent import ModelAgent
+
+    monkeypatch.setattr(ModelAgent, "__reduce__", None)
+    results = simulate(Game(3), "a2c-tuned", runs=1, keep=way != "replayed", **ALONE)
+    if way == "from a worker":
+        kept = results.setting.kept_agents
+        kept[0] = pickle.loads(pickle.dumps(kept[0]))
+        assert kept[0].agents
+    sender, receiver = results.agents(0).values()
+    receiver.unwrapped.model.save(tmp_path / "receiver.zip")
+    model = library.A2C.load(tmp_path / "receiver.zip")
+    actions, _ = model.predict(sender.policy().argmax(axis=1), deterministic=True)
+    assert receiver.labels[actions].tolist() == [0, 1, 2] and receiver.act(0) in range(3)
+
+
+def test_a_folder_gives_kept_policies_without_its_learner(tmp_path):
+    fresh = simulate(GAME, WinStay, runs=3, max_games=30, keep=True, **ALONE)
+    simulate(GAME, WinStay, runs=2, max_games=30, keep=True, out=tmp_path, **ALONE)
+    simulate(GAME, WinStay, runs=3, out=tmp_path, workers=1)
+    saved = load(tmp_path)[0]
+    np.testing.assert_array_equal(cross_play(saved), cross_play(fresh))
+    np.testing.assert_array_equal(
+        saved.agents(2).receiver.policy(), fresh.agents(2).receiver.policy()
+    )
+    assert (
+        pq.read_table(tmp_path / "runs")["policies"].combine_chunks().flatten().to_numpy().size
+        == 96
+    )
+    with pytest.raises(InputError, match="not given as a spec"):
+        saved.agents(0).sender.unwrapped  # noqa: B018
+    part = next((tmp_path / "runs").glob("*.parquet"))
+    data = bytearray(part.read_bytes())
+    data[len(data) // 8] ^= 1
+    part.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path)
+
+
+def test_keep_is_an_option_of_the_command_and_a_key_of_a_sweep(lewis, tmp_path):
+    assert "needs --out" in lewis("run", "--agent=roth-erev", "--keep").stderr
+    lewis("run", "--agent=roth-erev", "--runs=2", "--seed=0", "--keep", "--out=run", "--workers=1")
+    plan = {"game": {"types": 3}, "learner": [{"agent": "roth-erev"}], "runs": 2, "seed": 0}
+    sweep(plan | {"keep": True}, tmp_path / "sweep", workers=1)
+    first, second = (load(tmp_path / name)[0] for name in ("run", "sweep"))
+    np.testing.assert_array_equal(first.columns["policies"], second.columns["policies"])
+    assert first.agents(1).sender.unwrapped.state.sum() > 9
+
+
+def test_too_much_to_keep_is_refused_at_once(tmp_path):
+    with pytest.raises(InputError, match=r"keep would hold 6\.2 GiB"):
+        simulate(Game(2048), "roth-erev", keep=True, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options", [{}, {"criterion": "greedy"}, {"engine": "env"}])
+def test_a_frozen_perfect_pair_is_perfect(options):
+    sender, receiver = map(frozen, lewis_env.perfect_policies(GAME))
+    results = simulate(GAME, sender=sender, receiver=receiver, runs=20, **ALONE, **options)
+    assert results.engine == options.get("engine", "compiled")
+    assert (results.games == 1).all() and results.converged.all()
+    assert results.success == pytest.approx(1) and (results.columns["earned"] == 1).all()
+
+
+def test_a_frozen_trained_pair_earns_what_it_was_worth():
+    results = simulate(GAME, "roth-erev", runs=2, max_games=300, **ALONE)
+    again = simulate(GAME, frozen(results.agents(1)), runs=200, max_games=100, **ALONE)
+    assert again.success == pytest.approx(results.success[1])
+    assert_mean(again.columns["earned"], results.success[1])
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_the_partner_of_a_frozen_sender_is_still_relabelled(engine):
+    class Echo(lewis_env.make_learner("exclusive").__class__):
+        def start(self, observations, actions):
+            return np.arange(observations), np.zeros(actions)
+
+    options = {"runs": 100, "max_games": 1, "hold": 0, "engine": engine}
+    results = simulate(Game(3), sender=frozen(np.eye(3)), receiver=Echo(), **options, **ALONE)
+    assert_mean(results.success, 1 / 3)
+
+
+def test_a_fresh_receiver_learns_a_frozen_senders_code():
+    code = np.eye(4)[[2, 0, 3, 1]]
+    results = simulate(GAME, sender=frozen(code), receiver="exclusive", runs=3, hold=200, **ALONE)
+    assert results.engine == "compiled"
+    np.testing.assert_array_equal(results.agents(2).sender.policy(), code)
+    np.testing.assert_array_equal(results.agents(2).receiver.policy(), code.T)
+
+
+def test_what_is_frozen_stays_as_it_was():
+    agent = agent_of(WinStay, 2, 2)
+    learner = frozen(agent)
+    agent.learn(0, 1, 1.0)
+    assert learner == Frozen(policy=[[0.5, 0.5]] * 2) == pickle.loads(pickle.dumps(learner))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([[0.5, 0.6], [1, 0]], "sum to 1"),
+        ([[np.nan, 1], [1, 0]], "matrix"),
+        ([1, 0], "matrix"),
+        ("q-learning", "Train it first"),
+        (WinStay, "Train it first"),
+        (agent_of(Silent), r"no policy\(\)"),
+    ],
+)
+def test_what_cannot_be_frozen_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        frozen(given)
+
+
+def test_a_chain_is_not_frozen_as_a_pair():
+    with pytest.raises(InputError, match="Pick one"):
+        frozen(simulate(chain(Game(2)), "roth-erev", runs=1, max_games=5, **ALONE).agents(0))
+
+
+def test_a_frozen_agent_of_the_wrong_size_is_refused_before_any_work(tmp_path):
+    made = Counted.made
+    with pytest.raises(InputError, match=r"3 observations and 3 actions.* has 4 and 4"):
+        compare(GAME, [Counted, frozen(np.eye(3))], out=tmp_path / "out")
+    assert Counted.made == made and not (tmp_path / "out").exists()
+
+
+def test_a_folder_tells_frozen_learners_apart(tmp_path):
+    right, wrong = frozen(np.eye(2)), frozen([[1, 0], [1, 0]])
+    simulate(Game(2), right, runs=2, max_games=5, out=tmp_path, **ALONE)
+    with pytest.raises(InputError, match="this job lacks"):
+        simulate(Game(2), wrong, out=tmp_path, workers=1)
+    compare(Game(2), [wrong, frozen(np.eye(2))], runs=3, out=tmp_path, workers=1)
+    assert [results.success.tolist() for results in load(tmp_path)] == [[0.5] * 3, [1] * 3]
+
+
+def noise(rate, size):
+    return np.where(np.eye(size), 1 - rate, rate / (size - 1))
+
+
+@pytest.mark.parametrize("changes", [{}, {"error": 0.1}, {"error": 0, "prior": [9, 1, 1, 0]}])
+def test_cross_play_is_each_sender_with_each_receiver(changes):
+    trained_in = GAME.replace(error=0.02)
+    senders = simulate(trained_in, "roth-erev", runs=4, max_games=500, **ALONE)
+    receivers = simulate(trained_in, "q-learning", runs=3, max_games=500, keep=True, **ALONE)
+    game = trained_in.replace(**changes)
+    slip = noise(game.type_error, 4)
+    expected = [
+        [
+            success(game, slip @ own.sender.policy() @ slip, other.receiver.policy() @ slip)
+            for other in map(receivers.agents, range(3))
+        ]
+        for own in map(senders.agents, range(4))
+    ]
+    matrix = cross_play(senders, receivers, game=game if changes else None, workers=1)
+    np.testing.assert_allclose(matrix, expected)
+    np.testing.assert_allclose(matrix.plot().axes[0].images[0].get_array(), expected)
+    assert type(matrix.mean()) is np.float64 and type(matrix > 0) is type(matrix[:2]) is np.ndarray
+    np.testing.assert_allclose(cross_play(senders, receivers, game=game, runs=2), matrix[:2, :2])
+
+
+@pytest.mark.parametrize(
+    "game",
+    [Game(3, error=0.05), chain(Game(2)), team(Game(2), 2, 2), Population(Game(2), "ring", 4)],
+)
+def test_cross_plays_diagonal_is_each_runs_own_success(game, tmp_path):
+    results = simulate(game, "roth-erev", runs=3, max_games=200, out=tmp_path, **ALONE)
+    matrix = cross_play(load(tmp_path)[0], workers=1)
+    np.testing.assert_allclose(np.diag(matrix), results.columns["success_with_errors"])
+
+
+def test_cross_play_refuses_what_cannot_meet():
+    study = compare(Game(2), ["roth-erev"], runs=2, max_games=5, **ALONE)
+    other = simulate(Game(2, error=0.1), "roth-erev", runs=2, max_games=5, **ALONE)
+    with pytest.raises(InputError, match="Results of one setting"):
+        cross_play(study)
+    with pytest.raises(InputError, match=r"sender 3 × 3.*sender 2 × 2"):
+        cross_play(study[0], game=Game(3))
+    with pytest.raises(InputError, match="different games"):
+        cross_play(study[0], other)
