@@ -3,8 +3,8 @@
 import base64
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 
-from lewis_agents.neural.sb3 import SB3
 from lewis_agents.runtime.equations import NOTHING, Move
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule
@@ -63,7 +63,7 @@ def frozen(agent: object) -> Frozen | Pair:
         if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
             raise InputError("frozen takes one agent, or the two of a pair. Pick one by its name")
         return Pair(frozen(agent.sender), frozen(agent.receiver))
-    if isinstance(agent, str | type | Rule | Pair | SB3):
+    if isinstance(agent, str | type | partial) or hasattr(agent, "with_parameters"):
         raise InputError(
             "frozen takes a trained agent or its policy, and a learner has neither. Train it "
             "first, and give results.agents(run).sender or .receiver"
