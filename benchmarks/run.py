@@ -5,10 +5,11 @@ python benchmarks/run.py [NAME ...]     needs the bench extra, a C compiler and 
 
 import sys
 
+import waiting
+
 import engine
 import interfaces
 import jobs
-import waiting
 from lewis_env.checks import one_of
 from timing import show
 

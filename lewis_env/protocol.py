@@ -57,6 +57,7 @@ class RunInfo(NamedTuple):
     player: str  # its name in the game, such as "sender", or "receiver_3" in a population
     labels: tuple[int, ...]  # what the game calls each of its actions in this run
     parameters: Mapping[str, Any]  # the setting's place in a sweep
+    first_game: int = 0  # the games played before it came: more than 0 after a schedule's reset
 
 
 def require_methods(agent: object, *methods: str) -> None:

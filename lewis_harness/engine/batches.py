@@ -27,7 +27,8 @@ class Batches:
     """Plays all games up to the next update of any agent, and hands them out as they are asked for.
 
     Agents learn when the last of those games is handed out. So neither a checkpoint nor the cap
-    changes which games are played together.
+    changes which games are played together. It plays no more than `games`, after which a
+    schedule has its next event.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Batches:
         recent: Recent,
         nature: np.random.Generator,
         recording: Recording | None,
+        games: int,
     ) -> None:
         self._referee = Referee(script)
         self._referee.use(nature)
@@ -52,7 +54,7 @@ class Batches:
         ]
         self._labels = [np.array(player.labels) for player in players]
         self._payoffs: list[float] = []
-        self._handed_out = 0
+        self._handed_out, self._left = 0, games
 
     def play(self, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         """As `World.play`, but it may stop early, at an update."""
@@ -71,7 +73,8 @@ class Batches:
 
     def _play_ahead(self) -> None:
         referee = self._referee
-        batch = referee.deal_many(min(player.actor.room for player in self._learning))
+        count = min(self._left, *(player.actor.room for player in self._learning))
+        batch, self._left = referee.deal_many(count), self._left - count
         self._moves: list[tuple[Ints, Ints]] = []
         for move, act in enumerate(self._acts):
             observations = referee.observe_many(batch, move)
@@ -92,7 +95,9 @@ class Batches:
             rewards = self._rewards[player.move] + self._plan.payoff_offset
             player.actor.learn_many(*self._moves[player.move], rewards)
             if player.reveals:
-                player.actor.reveal_many(np.array(player.whole_game(self._batch)))
+                player.actor.reveal_many(
+                    np.array(player.whole_game(self._referee.script, self._batch))
+                )
         for player in self._learning:  # after all have learned, since they may share a model
             if player.actor.changed:
                 self._judge.read(player, ALL)

@@ -16,13 +16,13 @@ W = TypeVar("W", bound=World)
 
 
 class Changeable(World, Protocol):
-    """A world that judges by the last phase's game, and has played no game ahead of `play`."""
+    """A world that judges by the last phase's game. Each event ends with `enter`."""
 
-    def enter(self, phase: int) -> None:
-        """Play that phase's game from now on. Phase 0 is entered before each `begin`."""
-
-    def renew(self, agent: int, stream: int) -> None:
+    def renew(self, agent: int, stream: int, game: int) -> None:
         """Put a new agent, with that stream of the run, in place `move * members + member`."""
+
+    def enter(self, phase: int, games: int) -> None:
+        """The next `games` are of that phase's game. None beyond them may be played ahead."""
 
 
 class Renewal(Struct):
@@ -65,7 +65,6 @@ class Changing(Struct):
         for index in range(self.renewal_count):
             renewal = self.renewals[index]
             renewal.due = renewal.first
-        self.world.enter(0)
         self.world.begin(run)
 
     def seed(self, run: int) -> None:
@@ -86,16 +85,16 @@ class Changing(Struct):
     def change(self, game: int) -> None:
         if game == self.starts[self.phase + 1]:
             self.phase += 1
-            self.world.enter(self.phase)
         self.next_event = self.starts[self.phase + 1]
         for index in range(self.renewal_count):
             renewal = self.renewals[index]
             if renewal.due == game:
-                self.renew(renewal)
+                self.renew(renewal, game)
                 renewal.due = game + renewal.period if renewal.period else NEVER
             self.next_event = min(self.next_event, renewal.due)
+        self.world.enter(self.phase, self.next_event - game)
 
-    def renew(self, renewal: Renewal) -> None:
+    def renew(self, renewal: Renewal, game: int) -> None:
         order = self.order
         for place in range(renewal.members):
             other = place + int(self.draws.random() * (self.members - place))
@@ -103,7 +102,7 @@ class Changing(Struct):
             for index in range(renewal.move_count):
                 self.last_stream += 1
                 agent = renewal.moves[index] * self.members + order[place]
-                self.world.renew(agent, self.last_stream)
+                self.world.renew(agent, self.last_stream, game)
 
     def snapshot(self, policies: Floats, start: int) -> None:
         self.world.snapshot(policies, start)

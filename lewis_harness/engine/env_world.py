@@ -16,6 +16,7 @@ from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.protocol import RunInfo
 from lewis_harness.engine.batches import Batches, can_be_batched
+from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.judge import Judge
 from lewis_harness.engine.players import Player
 from lewis_harness.engine.recording import LastAgent, Recording
@@ -28,6 +29,7 @@ from lewis_harness.engine.run_loop import (
     Plan,
     Recent,
     play_runs,
+    stream,
 )
 from lewis_harness.jobs.setting import Setting
 
@@ -40,10 +42,6 @@ NO_POLICY = """\
 or judge by recent payoffs with criterion="window" and a threshold."""
 
 
-def stream(seed: int, run: int, index: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run, index)))
-
-
 class EnvWorld:
     """One game at a time, unless all agents learn in batches: each acts in turn, then all learn."""
 
@@ -54,35 +52,48 @@ class EnvWorld:
         payoffs: Any = [0.0] * plan.window  # Python reads lists faster than arrays
         self.recent = Recent(payoffs, payoffs + payoffs[:1])
         self._setting, self._script = setting, setting.game.script
-        self._env = SignalingEnv(setting.game, rounds=MAX_ROUNDS)
+        self._phases = [game.script for game in setting.timeline.games]
+        self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for game in setting.timeline.games]
         bar = plan.bar if plan.criterion == POLICIES else None
-        self._judge = Judge(self._script, bar, setting.options.criterion == "greedy")
-        self._closing = ExitStack()
+        greedy = setting.options.criterion == "greedy"
+        self._judge = Judge(self._phases[-1], setting.kinds, bar, greedy)
+        self._closers: dict[int, Callable[[], object]] = {}  # by agent
         self._batches: Batches | None = None
         self.players: dict[str, Player] = {}
 
     def begin(self, run: int) -> None:
         self.close()
-        plan, script = self.plan, self._script
+        plan, moves = self.plan, np.array(self._setting.moves)
         self._run, self.players = run, {}
         if self.recording:
             self.recording.agents[run] = partial(_last_agent, self.players)
-        nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
-        seed_globals(int(nature.integers(2**32)))
-        self._env.reset(seed=int(nature.integers(2**63)))
-        for index, move in enumerate(script.moves):
-            labels = np.arange(move.actions)
-            if plan.relabel[index]:
-                labels = relabel.permutation(move.actions)
-            for member in range(script.members):
-                rng = stream(plan.seed, run, AGENTS + index * script.members + member)
-                self._add_player(index, member, labels.tolist(), rng)
-        players = list(self.players.values())
-        self._judge.begin(players)
+        self._nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
+        seed_globals(int(self._nature.integers(2**32)))
+        self._start_env(0)
+        self._dealt = {
+            move: relabel.permutation(self._script.moves[move].actions).tolist()
+            for move in np.unique(moves[plan.relabel]).tolist()
+        }
+        for agent in range(len(self._setting.kinds)):
+            self._add_player(agent, AGENTS + agent, 0)
+        for player in self.players.values():  # once all are made, since they may share a model
+            self._judge.admit(player)
+        self.enter(0, NEVER)
+
+    def renew(self, agent: int, stream: int, game: int) -> None:
+        if close := self._closers.pop(agent, None):
+            close()
+        self._judge.admit(self._add_player(agent, stream, game))
+
+    def enter(self, phase: int, games: int) -> None:
+        if self._env is not self._envs[phase]:
+            self._start_env(phase)
+        script, players, judge = self._phases[phase], list(self.players.values()), self._judge
+        judge.decide()
         self._batches = None
         if can_be_batched(script, players):
             self._batches = Batches(
-                script, players, self._judge, plan, self.recent, nature, self.recording
+                script, players, judge, self.plan, self.recent, self._nature, self.recording, games
             )
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
@@ -97,7 +108,7 @@ class EnvWorld:
             recent.payoffs[slot + played] = (rewards[players[0]] + rewards[players[-1]]) / 2
             if log:
                 members = [self.players[name].number % self._script.members for name in players]
-                log.add_game(self._script, referee.last_values, members)
+                log.add_game(referee.script, referee.last_values, members)
             if counts_successes:
                 recent.successes[slot + played] = referee.last_success()
             if judge.above:
@@ -114,7 +125,10 @@ class EnvWorld:
             start += size
 
     def close(self) -> None:
-        self._closing.close()
+        with ExitStack() as stack:  # all are closed, even if one raises
+            for close in self._closers.values():
+                stack.callback(close)
+            self._closers = {}
 
     def _play_one(self) -> None:
         env, players, judge, moves = self._env, self.players, self._judge, []
@@ -134,7 +148,8 @@ class EnvWorld:
         for player, observation, action in moves:
             player.actor.learn(observation, action, rewards[player.name] + offset)
             if player.reveals:
-                player.actor.reveal(*map(int, player.whole_game(env.referee.last_values)))
+                whole = player.whole_game(env.referee.script, env.referee.last_values)
+                player.actor.reveal(*map(int, whole))
         for player, observation, action in moves:
             if change := player.actor.changed if player.reports else ALL:
                 judge.read(player, change, observation, action)
@@ -142,22 +157,29 @@ class EnvWorld:
         if changed:
             judge.decide()
 
-    def _add_player(
-        self, move: int, member: int, labels: list[int], rng: np.random.Generator
-    ) -> None:
-        plan, step = self.plan, self._script.moves[move]
+    def _start_env(self, phase: int) -> None:
+        self._env = self._envs[phase]
+        self._env.reset(seed=int(self._nature.integers(2**63)))
+
+    def _add_player(self, number: int, own_stream: int, game: int) -> Player:
+        move, member = divmod(number, self._script.members)
+        plan, step, kind = self.plan, self._script.moves[move], self._setting.kinds[number]
+        labels = self._dealt[move] if plan.relabel[kind] else list(range(step.actions))
         shape = spaces.Discrete(step.observations), spaces.Discrete(step.actions)
-        agent: Any = self._setting.learners[move](*shape, rng)
+        agent: Any = self._setting.learners[kind](*shape, stream(plan.seed, self._run, own_stream))
         if hasattr(agent, "close"):
-            self._closing.callback(agent.close)
+            self._closers[number] = agent.close
         # A trial before the job plays no game, and must leave no log.
         if hasattr(agent, "begin_run") and not plan.stop[0]:
             name, place = self._script.agent_name(move, member), dict(self._setting.parameters)
-            agent.begin_run(RunInfo(plan.seed, self._run, step.role, name, tuple(labels), place))
-        player = Player(agent, self._script, move, member, labels)
+            agent.begin_run(
+                RunInfo(plan.seed, self._run, step.role, name, tuple(labels), place, game)
+            )
+        player = Player(agent, self._phases, move, member, labels)
         if plan.criterion == POLICIES and not player.has_policy:
             raise InputError(NO_POLICY.format(type(agent).__name__))
         self.players[player.name] = player
+        return player
 
 
 def _last_agent(players: dict[str, Player], number: int) -> LastAgent:
@@ -173,4 +195,4 @@ def env_world(
         if profile.load:
             profile.load()
     with kept_globals(), closing(EnvWorld(setting, plan, outcomes, recording)) as world:
-        yield partial(play_runs, world)
+        yield partial(play_runs, changing(world, setting.timeline))

@@ -111,12 +111,12 @@ class Interpreter(Struct):
             if dealt:
                 labels_key = mix(labels_key, 0)
         for agent in range(watcher.moves * watcher.members):
-            self.renew(agent, AGENTS + agent)
+            self.renew(agent, AGENTS + agent, 0)
 
-    def enter(self, phase: int) -> None:
+    def enter(self, phase: int, games: int) -> None:
         self.phase = phase
 
-    def renew(self, agent: int, stream: int) -> None:
+    def renew(self, agent: int, stream: int, game: int) -> None:
         blank = self.kinds[self.watcher.kinds[agent]].blank
         self.watcher.tables[agent].restart(blank, mix(self.keys[1], stream))
         self.watcher.notice(agent, 0, ALL)

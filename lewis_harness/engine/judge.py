@@ -1,6 +1,5 @@
 """Follows the policies of Python agents, and holds their actions against them."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -112,7 +111,7 @@ def _passed(records: Records) -> bool:
 class Judge:
     """After `decide()`, `above` says whether the policies read so far pass the bar, if any."""
 
-    def __init__(self, script: Script, bar: float | None, greedy: bool) -> None:
+    def __init__(self, script: Script, kinds: Ints, bar: float | None, greedy: bool) -> None:
         shapes = [(move.observations, move.actions) for move in script.moves]
         moves = np.arange(len(shapes)).repeat(script.members)
         tables, self._blocks = agent_tables(
@@ -125,7 +124,7 @@ class Judge:
         inbox = np.zeros(max(rows * actions for rows, actions in shapes))
         self._inboxes = [inbox[: rows * actions].reshape(rows, actions) for rows, actions in shapes]
         self._records = Records(
-            script_watcher(script, tables, moves, bar, greedy),
+            script_watcher(script, tables, kinds, bar, greedy),
             inbox,
             np.zeros(MOST_BETS, np.int64),
             np.zeros(MOST_BETS, np.int64),
@@ -139,21 +138,20 @@ class Judge:
         self._passed = program.bind(_passed) if bar is not None else bool
         self.above = False
 
-    def begin(self, players: Sequence[Player]) -> None:
-        records, tables = self._records, self._records.watcher.tables
-        records.wealth[:], records.last_actions[:] = 0, NO_ACTION
-        tables.places[:] = self._own_places
-        for player in players:
-            labels = records.watcher.labels[player.move]
-            labels.names[:] = player.labels
-            if isinstance(agent := player.agent, RuleAgent):
-                player.read = partial(agent.policy, audit=False)
-                if agent.program.handle:  # its table is read where it lies
-                    tables.places[player.number] = agent.program.handle.address, 0
-                    player.read = None
-            self.read(player, ALL)
-            self._notice(player.number, 0, ALL)
-        self.decide()
+    def admit(self, player: Player) -> None:
+        """Follow a new agent, in place of any before it."""
+        records, tables, number = self._records, self._records.watcher.tables, player.number
+        records.wealth.reshape(len(tables.places), -1)[number] = 0
+        records.last_actions.reshape(len(tables.places), -1)[number] = NO_ACTION
+        tables.places[number] = self._own_places[number]
+        records.watcher.labels_of(number).names[:] = player.labels
+        if isinstance(agent := player.agent, RuleAgent):
+            player.read = partial(agent.policy, audit=False)
+            if agent.program.handle:  # its table is read where it lies
+                tables.places[number] = agent.program.handle.address, 0
+                player.read = None
+        self.read(player, ALL)
+        self._notice(number, 0, ALL)
 
     def decide(self) -> None:
         self.above = self._passed()

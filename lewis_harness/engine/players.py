@@ -1,6 +1,6 @@
 """A Python agent in its place in a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,9 @@ class Player:
     """
 
     def __init__(
-        self, agent: Any, script: Script, move: int, member: int, labels: list[int]
+        self, agent: Any, phases: Sequence[Script], move: int, member: int, labels: list[int]
     ) -> None:
+        script = phases[0]
         self.agent, self.move, self.labels = agent, move, labels
         self.name, self.number = script.agent_name(move, member), move * script.members + member
         self.shape = script.moves[move].observations, len(labels)
@@ -38,17 +39,18 @@ class Player:
         self.reports = self.batched or (self.trusted and hasattr(agent, "changed"))
         self.frozen = type(getattr(agent, "rule", None)) is Frozen
         self.reveals = hasattr(agent, "reveal")
-        self._revealed = self._own_names(script) if self.reveals else []
+        self._revealed = self._own_names(script, phases) if self.reveals else []
 
     def checked(self, policy: object) -> Floats:
         name = f"{type(self.agent).__name__}.policy(), of {self.name},"
         return check_policy(policy, self.shape, name)
 
-    def whole_game(self, values: Values) -> list[Ints]:
+    def whole_game(self, script: Script, values: Values) -> list[Ints]:
         """The type, signal and response of one game or of a batch, as `reveal` gets them."""
-        return [names[values[variable]] for variable, names in self._revealed]
+        both = zip(script.revealed or (), self._revealed, strict=True)
+        return [names[values[variable]] for variable, names in both]
 
-    def _own_names(self, script: Script) -> list[tuple[int, Ints]]:
+    def _own_names(self, script: Script, phases: Sequence[Script]) -> list[Ints]:
         """In the agent's own labels, so that a response equal to the type is a success."""
         if script.revealed is None:
             kind = type(self.agent).__name__
@@ -56,6 +58,6 @@ class Player:
         types, signals, responses = (np.arange(script.sizes[each]) for each in script.revealed)
         if script.moves[self.move].response is not None:
             responses = np.argsort(self.labels)
-            if type_is_a_response(script):
+            if type_is_a_response(*phases):
                 types = responses
-        return list(zip(script.revealed, (types, signals, responses), strict=True))
+        return [types, signals, responses]

@@ -9,7 +9,7 @@ from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.structs import aligned_zeros
 from lewis_agents.runtime.table_making import RuleTable, fault_of
 from lewis_agents.runtime.vetting import compiled_table
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script
 from lewis_env.measures.thresholds import bar
 from lewis_harness.engine import run_loop
@@ -46,8 +46,6 @@ def playing(
     outcomes = _outcomes(script, runs, plan.checkpoint_count)
     greedy = setting.options.criterion == "greedy"
     if setting.engine == "env":
-        if setting.options.schedule or setting.is_mixed:
-            raise InputError("schedule and by_node take table rules only")
         from lewis_harness.engine.env_world import env_world
 
         with env_world(setting, plan, outcomes, recording) as advance:

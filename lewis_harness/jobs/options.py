@@ -42,13 +42,13 @@ class Options:
             the end of every run, and the `window` criterion judges by it.
         relabel: Give the responses random labels in each run. What is frozen never gets them.
         engine: `auto`, `compiled` or `env`.
+        schedule: Changes during a run, such as `[{"at": 5000, "error": 0.1}, {"every": 2000,
+            "reset": "receiver"}]`. Every run is then played to `max_games`, and its `games` counts
+            from the last `at`.
         checkpoints: The games after which learning curves are measured, or how many of them to
             space logarithmically, anew after each event of a schedule. Every run is then played
             up to the last one.
         payoff_offset: Added to the payoffs that learners see, and to nothing that is reported.
-        schedule: Changes during a run, such as `[{"at": 5000, "error": 0.1}, {"every": 2000,
-            "reset": "receiver"}]`. Every run is then played to `max_games`, and its `games` counts
-            from the last `at`.
         keep: Keep each run's last policies and agents, so that `agents` plays nothing again.
     """
 
@@ -60,9 +60,9 @@ class Options:
     window: int = 1000
     relabel: bool = True
     engine: str = "auto"
+    schedule: Sequence[Entry] = field(default=(), hash=False)
     checkpoints: int | Sequence[int] = ()
     payoff_offset: float = 0.0
-    schedule: Sequence[Entry] = field(default=(), hash=False)
     keep: bool = False
 
     def __post_init__(self) -> None:
