@@ -1,13 +1,15 @@
 """What an agent and a learner are."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, InputError, Ints, refusal
 
 ROW_SUM_TOLERANCE = 1e-5  # room for float32
 
@@ -54,7 +56,7 @@ class RunInfo(NamedTuple):
     seed: int
     run: int
     role: str
-    player: str  # its name in the game, such as "sender", or "receiver_3" in a population
+    player: str  # its name in the game, such as "sender_0"
     labels: tuple[int, ...]  # what the game calls each of its actions in this run
     parameters: Mapping[str, Any]  # the setting's place in a sweep
     first_game: int = 0  # the games played before it came: more than 0 after a schedule's reset
@@ -66,6 +68,24 @@ def require_methods(agent: object, *methods: str) -> None:
             raise InputError(
                 f"learner made a {type(agent).__name__}, which has no {method}() method"
             )
+
+
+def read_metrics(agent: Any) -> dict[str, float]:
+    """What its `metrics()` returns, as plain numbers. A value of None is left out."""
+    name, report = f"{type(agent).__name__}.metrics()", agent.metrics()
+    if not isinstance(report, Mapping):
+        raise refusal(name, 'numbers by name, such as {"loss": 0.3}', report)
+    numbers = {}
+    for key, value in report.items():
+        if not (isinstance(key, str) and key and key.isprintable()):
+            raise refusal(f"a name in {name}", "one line of text", key)
+        with suppress(AttributeError, ValueError, RuntimeError):
+            value = value.item()  # of an array or a tensor with one entry
+        if isinstance(value, Real):
+            numbers[key] = float(value)
+        elif value is not None:
+            raise refusal(f"{key!r} in {name}", "one number", value)
+    return numbers
 
 
 def for_role(learner: Any, role: str) -> Any:

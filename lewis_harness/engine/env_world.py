@@ -18,6 +18,7 @@ from lewis_env.protocol import RunInfo
 from lewis_harness.engine.batches import Batches, can_be_batched
 from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.judge import Judge
+from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.players import Player
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
@@ -25,7 +26,6 @@ from lewis_harness.engine.run_loop import (
     LABELS,
     NATURE,
     POLICIES,
-    Outcomes,
     Plan,
     Recent,
     play_runs,
@@ -46,7 +46,11 @@ class EnvWorld:
     """One game at a time, unless all agents learn in batches: each acts in turn, then all learn."""
 
     def __init__(
-        self, setting: Setting, plan: Plan, outcomes: Outcomes, recording: Recording | None
+        self,
+        setting: Setting,
+        plan: Plan,
+        outcomes: OutcomesWithMetrics,
+        recording: Recording | None,
     ) -> None:
         self.plan, self.outcomes, self.recording = plan, outcomes, recording
         payoffs: Any = [0.0] * plan.window  # Python reads lists faster than arrays
@@ -64,7 +68,7 @@ class EnvWorld:
     def begin(self, run: int) -> None:
         self.close()
         plan, moves = self.plan, np.array(self._setting.moves)
-        self._run, self.players = run, {}
+        self._run, self.players = int(run), {}
         if self.recording:
             self.recording.agents[run] = partial(_last_agent, self.players)
         self._nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
@@ -118,6 +122,9 @@ class EnvWorld:
         return played + 1, above
 
     def snapshot(self, policies: Floats, start: int) -> None:
+        script = self._script
+        reports = ((script.moves[each.move], each.metrics()) for each in self.players.values())
+        self.outcomes.add_metrics(script, start, reports)
         for player in self.players.values():
             size = math.prod(player.shape)
             policy = player.checked(player.actor.policy()) if player.has_policy else np.nan
@@ -147,6 +154,7 @@ class EnvWorld:
         rewards, offset, changed = env.rewards, self.plan.payoff_offset, False
         for player, observation, action in moves:
             player.actor.learn(observation, action, rewards[player.name] + offset)
+            player.has_learned = True
             if player.reveals:
                 whole = player.whole_game(env.referee.script, env.referee.last_values)
                 player.actor.reveal(*map(int, whole))
@@ -189,7 +197,7 @@ def _last_agent(players: dict[str, Player], number: int) -> LastAgent:
 
 @contextmanager
 def env_world(
-    setting: Setting, plan: Plan, outcomes: Outcomes, recording: Recording | None
+    setting: Setting, plan: Plan, outcomes: OutcomesWithMetrics, recording: Recording | None
 ) -> Iterator[Callable[[int, int], None]]:
     for profile in setting.profiles:
         if profile.load:

@@ -10,7 +10,7 @@ from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.plan import Values
 from lewis_env.games.script import Script
-from lewis_env.protocol import check_policy, require_methods
+from lewis_env.protocol import check_policy, read_metrics, require_methods
 from lewis_harness.engine.interpreter import type_is_a_response
 
 
@@ -38,12 +38,18 @@ class Player:
         self.trusted = type(agent).__module__.startswith("lewis_agents.")
         self.reports = self.batched or (self.trusted and hasattr(agent, "changed"))
         self.frozen = type(getattr(agent, "rule", None)) is Frozen
+        self.has_learned = False
         self.reveals = hasattr(agent, "reveal")
         self._revealed = self._own_names(script, phases) if self.reveals else []
 
     def checked(self, policy: object) -> Floats:
         name = f"{type(self.agent).__name__}.policy(), of {self.name},"
         return check_policy(policy, self.shape, name)
+
+    def metrics(self) -> dict[str, float]:
+        """There are none before it has learned, since a loss is then yet to be worked out."""
+        learned = self.actor.last_batch is not None if self.batched else self.has_learned
+        return read_metrics(self.agent) if learned and hasattr(self.agent, "metrics") else {}
 
     def whole_game(self, script: Script, values: Values) -> list[Ints]:
         """The type, signal and response of one game or of a batch, as `reveal` gets them."""

@@ -16,6 +16,7 @@ from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.changing import changing
 from lewis_harness.engine.interpreter import Interpreter, interpreter
+from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.pair_world import PairWorld, is_basic_pair, pair_engine
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.recording_tables import record_tables
@@ -48,6 +49,7 @@ def playing(
     if setting.engine == "env":
         from lewis_harness.engine.env_world import env_world
 
+        outcomes = OutcomesWithMetrics(**vars(outcomes))
         with env_world(setting, plan, outcomes, recording) as advance:
             yield outcomes, advance
     else:

@@ -19,6 +19,7 @@ from lewis_env.measures import exact
 from lewis_env.measures import pair as measures
 from lewis_env.measures.dialects import dialects
 from lewis_env.measures.optimum import success_limits
+from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.setting import Setting, pays_for_matches
@@ -220,4 +221,6 @@ def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
             columns[each.name] = each.compute(end)
         if each.curve and path:
             columns[f"curve_{each.name}"] = np.hstack([each.compute(part) for part in path])
+    if isinstance(outcomes, OutcomesWithMetrics):
+        columns |= {f"curve_{name}": curve[:count] for name, curve in outcomes.metrics.items()}
     return columns

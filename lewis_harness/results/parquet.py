@@ -30,6 +30,7 @@ SCHEMA = pa.schema(
     + [(name, pa.float64()) for name in AT_END]
     + [(f"curve_{name}", pa.list_(pa.float64())) for name in CURVES]
     + [("policies", pa.list_(pa.float64()))]  # under `keep`
+    + [("metrics", pa.map_(pa.string(), pa.list_(pa.float64())))]  # the agents' own curves
 )
 
 
@@ -84,6 +85,7 @@ def write_part(
         coded = texts.dictionary_encode()
         indices = np.repeat(coded.indices.to_numpy(), sizes)
         arrays[name] = pa.DictionaryArray.from_arrays(indices, coded.dictionary)
+    arrays["metrics"] = pa.concat_arrays([_metrics(chunk) for _, chunk in chunks])
     for field in (field for field in SCHEMA if field.name not in arrays):
         values = [chunk.columns.get(field.name) for _, chunk in chunks]
         arrays[field.name] = _column(values, sizes, field.type)
@@ -128,7 +130,10 @@ def read_part(path: Path) -> pa.Table:
 def columns_of(table: pa.Table, row: int, count: int) -> Columns:
     found = {}
     for name, column in zip(table.column_names, table.slice(row, count).columns, strict=True):
-        if not column.null_count:
+        if name == "metrics" and not column.null_count:
+            runs = [dict(run) for run in column.to_pylist()]
+            found |= {f"curve_{key}": np.array([run[key] for run in runs]) for key in runs[0]}
+        elif not column.null_count:
             array = column.combine_chunks()
             is_list = pa.types.is_list(array.type)
             values = (array.flatten() if is_list else array).to_numpy(zero_copy_only=False)
@@ -138,6 +143,14 @@ def columns_of(table: pa.Table, row: int, count: int) -> Columns:
 
 def _checksum(data: bytes) -> str:
     return f"{zlib.crc32(data):08x}"
+
+
+def _metrics(chunk: Chunk) -> pa.Array:
+    own = {n.removeprefix("curve_"): v for n, v in chunk.columns.items() if n not in SCHEMA.names}
+    count, kind = chunk.stop - chunk.start, SCHEMA.field("metrics").type
+    if not own:
+        return pa.nulls(count, kind)
+    return pa.array([[(name, own[name][run]) for name in own] for run in range(count)], kind)
 
 
 def _column(values: list[Any], sizes: list[int], kind: Any) -> Any:

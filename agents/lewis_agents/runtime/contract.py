@@ -14,7 +14,7 @@ from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import Floats, InputError, Ints, symbol
 from lewis_env.envs.batcher import Batcher, learns_in_batches
-from lewis_env.protocol import check_policy, for_role, require_methods
+from lewis_env.protocol import check_policy, for_role, read_metrics, require_methods
 from lewis_env.specs import make_learner
 
 SIZE = 3
@@ -121,6 +121,8 @@ def _check_rows(learner: Any, games: int, seed: int) -> None:
                 for _ in range(games):
                     _play(agent, rng, shape, payoffs)
                     _policy(agent, shape)
+                if hasattr(agent, "metrics"):
+                    read_metrics(agent)
 
 
 @contextmanager
