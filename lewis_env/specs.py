@@ -45,8 +45,10 @@ def make_learner(learner: Any, /, **parameters: Any) -> Any:
     if hasattr(learner, "with_parameters"):
         return learner.with_parameters(**dict(_unique(given))) if given else learner
     if not callable(learner):
-        raise refusal(
-            "learner", "a spec, or a class or function that makes an agent for each run", learner
+        allowed = "a spec, or a class or function that makes an agent for each run"
+        raise InputError(
+            f"{refusal('learner', allowed, learner)}. lewis_agents.frozen makes a learner of a "
+            "trained agent or a matrix"
         )
     if not given:
         return learner

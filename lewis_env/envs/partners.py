@@ -71,6 +71,11 @@ class Partner:
             if not isinstance(game, Game):
                 raise InputError("partner must be given: only a Game has a default one")
             partner = perfect_policies(game)[place]
+        learns = callable(partner) or hasattr(partner, "learn") or hasattr(partner, "learn_batch")
+        if isinstance(getattr(partner, "policy", None), np.ndarray):  # a frozen learner
+            partner = partner.policy
+        elif not learns and callable(getattr(partner, "policy", None)):  # a trained agent
+            partner = partner.policy()
         if isinstance(partner, np.ndarray | list | tuple):
             policy = check_policy(partner, self._shape, "partner")
             self._take(FixedAgent(policy, np.random.default_rng()))

@@ -42,7 +42,7 @@ class KeptAgents:
     def __reduce__(self) -> tuple[Any, ...]:
         file = io.BytesIO()
         try:
-            _Pickler(file).dump(self.agents and list(map(_portable, self.agents)))
+            _Pickler(file).dump(self.agents and list(map(portable, self.agents)))
         except Exception:
             return KeptAgents, (partial(_unpickled, pickle.dumps(None)),)
         return KeptAgents, (partial(_unpickled, file.getvalue()),)
@@ -80,7 +80,7 @@ class _Unpickler(pickle.Unpickler):
         return resolve_name(name)
 
 
-def _portable(last: LastAgent) -> LastAgent:
+def portable(last: LastAgent) -> LastAgent:
     """The adapter's own pickle would play all its games again."""
     agent: Any = last.agent
     is_adapter = type(agent).__module__ == "lewis_agents.neural.sb3_agent"

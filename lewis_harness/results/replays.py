@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -207,11 +207,14 @@ def played_again(
             continuity.check_engine(about["engine_version"])
             setting = _rebuilt(about, results.options)
             found = continuity.play_unless_edited(setting, about["code"], partial(play, setting))
-        now, once_more = measures(found), cache(lambda: measures(play(setting)))
+        now = measures(found)
+
+        def once_more(row: int) -> Columns:
+            return _row(measures(play(setting)), row)
+
         for row, run in enumerate(runs):
-            continuity.check_same_run(
-                run, _row(saved, row), _row(now, row), lambda row=row: _row(once_more(), row)
-            )
+            before, after = _row(saved, row), _row(now, row)
+            continuity.check_same_run(run, before, after, partial(once_more, row))
     return found
 
 

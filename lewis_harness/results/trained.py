@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints, refusal, symbol
+from lewis_env.envs.batcher import learns_in_batches
+from lewis_env.envs.partners import FixedAgent
 from lewis_env.games.script import Script
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents
+from lewis_harness.results.kept_agents import portable
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
 
 MOST_NAMES = 6  # in a message
@@ -22,44 +25,51 @@ class TrainedAgent:
     def __init__(
         self, name: str, policy: Floats, last: Callable[[], LastAgent], rng: np.random.Generator
     ) -> None:
-        self.name, self._policy, self._last, self._rng = name, policy, cache(last), rng
-        self._has_policy = not np.isnan(policy).any()
+        self.name, self._shape, self._find_last = name, policy.shape, last
+        self._fixed = None if np.isnan(policy).any() else FixedAgent(policy, rng)
 
     @property
     def unwrapped(self) -> Any:
         """The agent that the learner made. Its actions are its own: see `labels`."""
-        return self._last().agent
+        return self._last.agent
 
     @property
     def labels(self) -> Ints:
         """`labels[action]` is what the game calls an action of `unwrapped`."""
-        return np.array(self._last().labels)
+        return np.array(self._last.labels)
 
     def policy(self) -> Floats:
         """The probabilities `[observation, action]`."""
-        if not self._has_policy:
+        if self._fixed is None:
             raise InputError(f"{self.name} has no policy(), so it can only act()")
-        return self._policy.copy()
+        return self._fixed.policy()
 
     def act(self, observation: int) -> int:
         """An action drawn from the policy. An agent that has none is asked itself."""
-        return self.act_batch([symbol("observation", observation, len(self._policy))]).item()
+        return self.act_batch([symbol("observation", observation, self._shape[0])]).item()
 
     def act_batch(self, observations: ArrayLike) -> Ints:
-        rows, count = np.asarray(observations), len(self._policy)
+        rows, count = np.asarray(observations), self._shape[0]
         if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= count)).any():
             raise refusal("observations", f"a list of integers from 0 to {count - 1}", observations)
-        if self._has_policy:
-            sums = self._policy[rows].cumsum(axis=1)
-            return (sums <= self._rng.random((len(rows), 1)) * sums[:, -1:]).sum(axis=1)
+        if self._fixed is not None:
+            return self._fixed.act_batch(rows)
         agent = self.unwrapped
-        if hasattr(agent, "act_batch"):
+        if learns_in_batches(agent):
             return self.labels[np.asarray(agent.act_batch(rows.astype(np.int64)))]
         return self.labels[[int(agent.act(row)) for row in rows.tolist()]]
 
     def __repr__(self) -> str:
-        observations, actions = self._policy.shape
+        observations, actions = self._shape
         return f"<trained {self.name}: {observations} observations, {actions} actions>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is whole, and needs no results."""
+        return vars(self) | {"_find_last": None, "_last": portable(self._last)}
+
+    @cached_property
+    def _last(self) -> LastAgent:
+        return self._find_last()
 
 
 class TrainedAgents(Mapping[str, TrainedAgent]):
@@ -106,6 +116,9 @@ class TrainedAgents(Mapping[str, TrainedAgent]):
 
     def __repr__(self) -> str:
         return f"<trained agents: {_listed([*self])}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": None, "_made": dict(enumerate(self.values()))}
 
     def _filling(self, role: str) -> list[str]:
         moves, members = self._script.moves, self._script.members

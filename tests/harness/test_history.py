@@ -123,7 +123,7 @@ def test_a_replay_without_policies_shows_what_was_earned(tmp_path):
         run.outcome  # noqa: B018
 
 
-@pytest.mark.parametrize("engine", ["compiled"])
+@pytest.mark.parametrize("engine", ["compiled", "env"])
 def test_the_history_and_the_agents_follow_a_schedule(engine):
     schedule = [
         {"at": 100, "prior": [0, 1], "signal_error": 1},

@@ -4,7 +4,9 @@ import pickle
 import subprocess
 import sys
 import threading
+from copy import deepcopy
 
+import gymnasium
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -73,6 +75,23 @@ def test_trained_agents_are_the_runs_own_in_the_games_labels(learner, options, k
             np.testing.assert_allclose(agent.policy()[:, agent.labels], agent.unwrapped.policy())
         labels.add(tuple(receiver.labels))
     assert len(labels) > 1 and list(trained) == ["sender_0", "receiver_0"]
+
+
+def test_trained_agents_pickle_whole():
+    trained = simulate(GAME, WinStay, runs=1, max_games=20, **ALONE).agents(0)
+    for copy in (pickle.loads(pickle.dumps(trained)).receiver, deepcopy(trained.receiver)):
+        np.testing.assert_array_equal(copy.policy(), trained.receiver.policy())
+        np.testing.assert_array_equal(copy.policy()[:, copy.labels], copy.unwrapped.table)
+
+
+def test_a_trained_agent_is_a_fixed_partner_but_no_learner():
+    trained = simulate(GAME, WinStay, runs=1, hold=2000, **ALONE).agents(0)
+    for partner in (trained.receiver, frozen(trained.receiver)):
+        env = gymnasium.make("lewis/Sender-v0", game=GAME, partner=partner)
+        for seed in range(9):
+            assert env.step(trained.sender.act(env.reset(seed=seed)[0]))[1] == 1
+    with pytest.raises(InputError, match="frozen makes a learner"):
+        simulate(GAME, trained.sender)
 
 
 def test_act_draws_from_the_policy():

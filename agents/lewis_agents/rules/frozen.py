@@ -15,7 +15,7 @@ from lewis_env.protocol import check_policy
 class Frozen(Rule):
     """Plays `policy[observation, action]`. Its actions are the game's, and are never relabelled."""
 
-    policy: Floats
+    policy: Floats = None  # type: ignore[assignment]  # so that a spec without it is refused
 
     def __post_init__(self) -> None:
         allowed = "an agent, or a matrix [observation, action] of probabilities"
