@@ -1,29 +1,32 @@
 """A study as one HTML page, and as CSV, Markdown and LaTeX."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from lewis_env.checks import InputError
 from lewis_harness.drawing import Picture
 from lewis_harness.reports import plots
 from lewis_harness.reports.pages import Page
-from lewis_harness.reports.tables import as_csv, differences_table
+from lewis_harness.reports.tables import Summary, as_csv, differences_table
+from lewis_harness.results import parameters
 from lewis_harness.results.manifest import read_manifest
 from lewis_harness.results.parquet import write_text
 from lewis_harness.results.store import load
-from lewis_harness.results.study import Study
+from lewis_harness.results.study import Names, Study
 
 MAX_FIGURES = 12  # of each kind
 MAX_LINES = 14
 
 
-def report(source: str | Path | Study, out: str | Path | None = None) -> Path:
+def report(
+    source: str | Path | Study, out: str | Path | None = None, columns: Names | None = None
+) -> Path:
     """Write `report.html`, and `summary` and `differences` as `.csv`, `.md` and `.tex`.
 
     `source` is a folder of results or a `Study`. The files go to `out`, by default that folder.
-    Returns the page's path.
+    `columns` chooses those of the summary's tables; its CSV has all. Returns the page's path.
     """
     if isinstance(source, Study):
         if out is None:
@@ -33,8 +36,8 @@ def report(source: str | Path | Study, out: str | Path | None = None) -> Path:
         study, versions = load(source), read_manifest(Path(source))["versions"]
         out = source if out is None else out
     folder, differences = Path(out), study.differences()
+    tables = {"summary": study.table(columns), "differences": differences_table(differences)}
     folder.mkdir(parents=True, exist_ok=True)
-    tables = {"summary": study.table(), "differences": differences_table(differences)}
     for (name, table), rows in zip(tables.items(), (study.summaries, differences), strict=True):
         write_text(folder / f"{name}.csv", as_csv(rows))
         write_text(folder / f"{name}.md", table.markdown())
@@ -65,19 +68,26 @@ def _add_grids(page: Page, study: Study) -> None:
 
 def _grid_figures(study: Study) -> Iterator[tuple[str, Picture]]:
     """The last two parameters of a grid span a map; each value of any others gets its own."""
-    groups: dict[tuple[str, tuple[str, ...]], list[dict[str, Any]]] = {}
-    for about, summary in zip(study.descriptions, study.summaries, strict=True):
-        parameters = about["parameters"]
-        names = tuple(parameters)
-        title = ", ".join([about["family"], *(f"{key}={parameters[key]}" for key in names[:-2])])
-        # A space keeps a parameter's name apart from a summary's own keys.
-        row = summary | {f"{key} ": value for key, value in parameters.items()}
-        groups.setdefault((title, tuple(f"{key} " for key in names[-2:])), []).append(row)
-    for (title, keys), rows in groups.items():
-        if len(keys) == 2:
-            yield title, plots.heat_map(rows, keys[1], keys[0], title)
-        elif keys:
-            yield title, plots.along(rows, keys[0], title)
+    families: dict[tuple[str, frozenset[str]], list[int]] = {}
+    for index, about in enumerate(study.descriptions):
+        given = frozenset(parameters.given_keys(about))
+        families.setdefault((about["family"], given), []).append(index)
+    everywhere = parameters.swept(study.descriptions)
+    for (family, given), members in families.items():
+        axes = list(parameters.swept([study.descriptions[index] for index in members]))[-2:]
+        others = [key for key in everywhere if key in given and key not in axes]
+        grids: dict[str, list[Summary]] = {}
+        for index in members:
+            values = (f"{key}={everywhere[key][index]}" for key in others)
+            unsaid = [value for value in values if value not in re.split(r"[:,] ?", family)]
+            title = ", ".join([family, *unsaid])
+            grids.setdefault(title, []).append(study.summaries[index])
+        keys = list(map(parameters.column_name, axes))
+        for title, rows in grids.items():
+            if len(keys) == 2:
+                yield title, plots.heat_map(rows, keys[1], keys[0], title)
+            elif keys:
+                yield title, plots.along(rows, keys[0], title)
 
 
 def _add_curves(page: Page, study: Study) -> None:

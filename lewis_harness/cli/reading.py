@@ -86,15 +86,24 @@ def theory(game: Given, options: Given, as_json: Json = False) -> None:
     show(Table(["", "", "games"], rows, caption, names=2))
 
 
-@taking(files={"out": path("DIR", "Where they go. [default: that folder]")})
-def report(folder: Folder, files: Given) -> None:
+@taking(
+    options={
+        "out": path("DIR", "Where they go. [default: that folder]"),
+        "columns": Keyword(
+            "NAME,…",
+            "The tables' columns, by their titles or as swept parameters.",
+            lambda text: [name.strip() for name in text.split(",")],
+        ),
+    }
+)
+def report(folder: Folder, options: Given) -> None:
     """Write a page and tables from saved results.
 
     The page is HTML, and the tables are CSV, Markdown and LaTeX.
     """
     from lewis_harness import reporting
 
-    print(reporting.report(folder, files.get("out")))
+    print(reporting.report(folder, **options))
 
 
 @taking(

@@ -2,8 +2,10 @@
 
 import base64
 import html
+import io
 
-from lewis_harness.drawing import Picture
+from matplotlib.figure import Figure
+
 from lewis_harness.reports.tables import Table
 
 _STYLE = """
@@ -36,9 +38,10 @@ class Page:
         long = ' class="long"' if len(table.rows) > 50 else ""
         self._parts.append(f"<section{long}>{table.html()}</section>")
 
-    def figure(self, picture: Picture, description: str) -> bytes:
+    def figure(self, picture: Figure, description: str) -> bytes:
         """Returns the PNG that was embedded."""
-        image = picture.png()
+        picture.savefig(file := io.BytesIO(), format="png")
+        image = file.getvalue()
         data, alt = base64.b64encode(image).decode(), html.escape(description)
         self._parts.append(f'<img alt="{alt}" src="data:image/png;base64,{data}">')
         return image

@@ -1,22 +1,28 @@
 """Figures of results."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.container import ErrorbarContainer
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.scale import get_scale_names
 
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, InputError, Ints, flag, known_keys, one_of, refusal
 from lewis_harness.drawing import COLOURS, Picture, canvas, line_style, plain
+from lewis_harness.jobs.options import Options
 from lewis_harness.reports.tables import Summary, marked, rank
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_LINES = 28  # as many as have a style of their own
+MAX_PANELS_ACROSS = 4
 STEPS = 400
 _MEAN = "mean games (a failure counts as the cap)"
 
@@ -25,6 +31,7 @@ class Runs(Protocol):
     """What a figure needs of one setting's results."""
 
     games: Ints
+    options: Options
 
     @property
     def curve_titles(self) -> dict[str, str]: ...
@@ -36,62 +43,172 @@ class Runs(Protocol):
     def converged_by(self, games: Ints) -> Floats: ...
 
 
-def convergence(study: Iterable[Runs]) -> Picture:
+@dataclass
+class Look:
+    """The keywords of `plot` and `plot_curves`. Texts given here may hold Matplotlib's mathematics.
+
+    Args:
+        ax: The axes to draw on, one for each measure; by default those of a new figure.
+        xscale: One of Matplotlib's scales, such as `linear`.
+        yscale: The same.
+        xlabel: In the place of the usual text, as are `ylabel` and `title`.
+        labels: What the legend calls each learner, by its name.
+        legend: Whether there is one.
+        bands: Whether the 95 % intervals are shaded.
+    """
+
+    ax: Axes | Iterable[Axes] | None = None
+    xscale: str = "log"
+    yscale: str = "linear"
+    xlabel: str | None = None
+    ylabel: str | None = None
+    title: str | None = None
+    labels: Mapping[str, str] | None = None
+    legend: bool = True
+    bands: bool = True
+
+    def __post_init__(self) -> None:
+        scales = [name for name in get_scale_names() if not name.startswith("function")]
+        self.xscale = one_of("xscale", self.xscale, scales)
+        self.yscale = one_of("yscale", self.yscale, scales)
+        self.legend, self.bands = flag("legend", self.legend), flag("bands", self.bands)
+        if not isinstance(self.labels, Mapping | None):
+            raise refusal("labels", "a mapping from learners' names to texts", self.labels)
+
+
+def convergence(study: Iterable[Runs], **keywords: Any) -> Figure:
     """The share of runs with a convention against games played, with 95 % bands."""
     shown = _ranked(results for results in study if results.summary()["criterion"])
     if not shown:
         raise InputError("these runs have no threshold, so there are no conventions to draw")
-    figure, (axes,) = canvas(9.5, max(4.6, 0.24 * len(shown)))
-    first = shown[0].summary()
+    chart = _Chart(shown, keywords, 1, (9.5, max(4.6, 0.24 * len(shown))))
+    (axes,), first = chart.panels, shown[0].summary()
     earliest = max(1, min(np.quantile(results.games, 0.01) for results in shown) // 2)
-    lines = []
+    earliest, cap = earliest if chart.look.xscale == "log" else 0, first["cap"]
     for index, results in enumerate(shown):
-        ends, style = np.sort(results.games), line_style(index)
-        ends = ends[: len(ends) - results.summary()["failures"]]
+        ends = np.sort(results.games)[: len(results.games) - results.summary()["failures"]]
         steps = ends[np.linspace(0, len(ends) - 1, min(len(ends), STEPS)).astype(int)]
-        games = np.unique([earliest, *steps, first["cap"]])
+        games = np.unique([earliest, *steps, cap])
         share, low, high = results.converged_by(games)
-        lines += axes.step(games, share, where="post", linewidth=1.6, **style)
-        if len(results.games) >= 30:  # wider bands would hide everything
-            axes.fill_between(games, low, high, step="post", color=style["color"], alpha=0.15, lw=0)
-    axes.set(xscale="log", xlim=(earliest, max(first["cap"], earliest + 1)), ylim=(-0.02, 1.02))
-    since = first["max_games"] - first["cap"]
+        chart.line(axes, index, games, share, drawstyle="steps-post")
+        chart.band(axes, index, games, low, high, step="post")
+    since = first["max_games"] - cap
     counted = f"games played after game {since:,}" if since else "games played"
-    axes.set(xlabel=counted, ylabel="share of runs with a convention")
-    axes.grid(alpha=0.25)
-    note = f"criterion {first['criterion']}; 95 % bands where there are 30 runs or more"
-    axes.set_title(f"{_title(shown)}{note}", fontsize=9)
-    _legend(figure, lines, shown, "outside right upper")
-    return figure
+    chart.label(axes, counted, "share of runs with a convention")
+    axes.set_xlim(earliest, max(cap, earliest + 1))
+    if chart.look.yscale == "linear":
+        axes.set_ylim(-0.02, 1.02)
+    bands = "; 95 % bands" if chart.look.bands else ""
+    return chart.finish(f"criterion {first['criterion']}{bands}", loc="outside right upper")
 
 
-def learning_curves(study: Iterable[Runs]) -> Picture:
+def learning_curves(
+    study: Iterable[Runs], measure: str | Sequence[str] | None = None, **keywords: Any
+) -> Figure:
     """Means at the checkpoints with 95 % bands; for one learner, the middle 80 % of runs too."""
     shown = _ranked(study)
-    titles = {key: title for results in shown for key, title in results.curve_titles.items()}
-    if not titles:
-        raise InputError("these runs have no learning curves; ask for them with checkpoints")
-    figure, panels = canvas(3.7 * len(titles), 3.9 + 0.1 * len(shown), columns=len(titles))
-    bands, note = [("low", "high", 0.25)], "means with 95 % bands"
-    if len(shown) == 1:
-        bands.append(("p10", "p90", 0.1))
-        note += "; the pale band holds the middle 80 % of runs"
-    lines = []
+    titles = _curve_titles(shown, measure, one=isinstance(keywords.get("ax"), Axes))
+    rows, columns = _grid_shape(len(titles))
+    size = max(6, 3.7 * columns), 0.9 + 3 * rows + 0.1 * len(shown)
+    chart = _Chart(shown, keywords, len(titles), size)
     for index, results in enumerate(shown):
-        curves, style = results.curves(), line_style(index)
-        for axes, measure in zip(panels, titles, strict=True):
-            part = curves[curves["measure"] == measure]
-            line = axes.plot(part["games"], part["mean"], **style)
-            for low, high, alpha in bands:
-                bounds = part[low].astype(float), part[high].astype(float)
-                axes.fill_between(part["games"], *bounds, color=style["color"], alpha=alpha, lw=0)
-        lines += line
-    for axes, title in zip(panels, titles.values(), strict=True):
-        axes.set(xscale="log", xlabel="games played", ylabel=title)
-        axes.grid(alpha=0.25)
-    figure.suptitle(f"{_title(shown)}{note}", fontsize=9)
-    _legend(figure, lines, shown, "outside lower center", ncols=3)
-    return figure
+        curves = results.curves() if results.curve_titles else None
+        for axes, name in zip(chart.panels, titles, strict=True):
+            if curves is None or name not in results.curve_titles:
+                continue
+            part = curves[curves["measure"] == name]
+            games, mean, low, high, p10, p90 = (
+                part[key].to_numpy(float) for key in ("games", "mean", "low", "high", "p10", "p90")
+            )
+            chart.line(axes, index, games, mean, marker="o" if len(games) == 1 else "")
+            chart.band(axes, index, games, low, high)
+            if len(shown) == 1 and chart.look.ax is None:  # where the title explains it
+                chart.band(axes, index, games, p10, p90, alpha=0.1)
+    for axes, title in zip(chart.panels, titles.values(), strict=True):
+        chart.label(axes, "games played", title)
+        for change in shown[0].options.schedule:
+            if "at" in change:
+                axes.axvline(change["at"], color="grey", linewidth=0.8, linestyle=":")
+    note = "means with 95 % bands" if chart.look.bands else "means"
+    if chart.look.bands and len(shown) == 1:
+        note += "; the pale band holds the middle 80 % of runs"
+    return chart.finish(note, loc="outside lower center", ncols=max(2, min(3, columns)))
+
+
+class _Chart:
+    """A line for each setting, on the user's axes or on those of a new figure."""
+
+    def __init__(
+        self, shown: list[Runs], keywords: dict[str, Any], count: int, size: tuple[float, float]
+    ) -> None:
+        allowed = [field.name for field in fields(Look)]
+        self.look = look = Look(**known_keys("keyword", keywords.items(), allowed))
+        self._summaries = [results.summary() for results in shown]
+        self._one_game = len({about["game"] for about in self._summaries}) == 1
+        learners = list(dict.fromkeys(about["learner"] for about in self._summaries))
+        self._names = {
+            name if name in learners else one_of("labels", name, learners): text
+            for name, text in (look.labels or {}).items()
+        }
+        if look.ax is None:
+            panels = canvas(*size, *_grid_shape(count))[1]
+            for spare in panels[count:]:
+                spare.remove()
+            self.panels: list[Axes] = list(panels[:count])
+        else:
+            self.panels = np.ravel(np.array(look.ax, object)).tolist()
+            if len(self.panels) != count or not all(isinstance(a, Axes) for a in self.panels):
+                raise refusal("ax", f"Matplotlib axes, one for each measure ({count})", look.ax)
+        # What is on the axes already keeps its colours, and its place in the legend.
+        self._earlier = self.panels[0].get_legend_handles_labels()[0]
+        self._lines: dict[int, Line2D] = {}
+
+    def line(self, axes: Axes, index: int, x: Floats, y: Floats, **more: Any) -> None:
+        style = line_style(len(self._earlier) + index) | more
+        (self._lines[index],) = axes.plot(x, y, linewidth=1.6, label=self._name(index), **style)
+
+    def band(
+        self, axes: Axes, index: int, x: Floats, low: Floats, high: Floats, **more: Any
+    ) -> None:
+        if self.look.bands:
+            colour = self._lines[index].get_color()
+            alpha = min(0.2, 0.6 / len(self._summaries))  # so that lines show through all of them
+            axes.fill_between(x, low, high, color=colour, linewidth=0, **{"alpha": alpha} | more)
+
+    def label(self, axes: Axes, xlabel: str, ylabel: str) -> None:
+        look = self.look
+        axes.set(xscale=look.xscale, yscale=look.yscale)
+        axes.set_xlabel(xlabel if look.xlabel is None else look.xlabel)
+        axes.set_ylabel(plain(ylabel, 36) if look.ylabel is None else look.ylabel)
+        if look.ax is None:
+            axes.grid(alpha=0.25)
+
+    def finish(self, note: str, **place: Any) -> Figure:
+        """The user's own figure gets no title unless asked, and its legend on the first axes."""
+        look, axes = self.look, self.panels[0]
+        figure = axes.figure.figure  # the whole, if the axes are in a subfigure
+        lines = [*self._earlier, *self._lines.values()]
+        labels = [str(line.get_label()) for line in lines]
+        if look.ax is None:
+            game = plain(self._summaries[0]["game"], 80) + "\n" if self._one_game else ""
+            set_title = axes.set_title if len(self.panels) == 1 else figure.suptitle
+            set_title(game + note if look.title is None else look.title, fontsize=9)
+            if look.legend:
+                figure.legend(lines, labels, frameon=False, fontsize=8, **place)
+            return figure
+        if look.title is not None:
+            axes.set_title(look.title)
+        if look.legend:
+            axes.legend(lines, labels, frameon=False, fontsize="small")
+        return figure
+
+    def _name(self, index: int) -> str:
+        about = self._summaries[index]
+        game = "" if self._one_game else f"; {about['game']}"
+        if about["learner"] in self._names:
+            return f"{self._names[about['learner']]}{plain(game)}"
+        learner = marked(about["learner"], about["uses_reveal"])
+        return plain(f"{learner}{game} ({about['runs']:,} runs)")
 
 
 def heat_map(rows: Sequence[Summary], x: str, y: str, title: str = "") -> Picture:
@@ -164,22 +281,24 @@ def _ranked(study: Iterable[Runs]) -> list[Runs]:
     return shown
 
 
-def _one_game(shown: list[Runs]) -> bool:
-    return len({results.summary()["game"] for results in shown}) == 1
+def _curve_titles(
+    shown: list[Runs], measure: str | Sequence[str] | None, one: bool
+) -> dict[str, str]:
+    """Of the chosen measures; by default of all that any learner has, or of the first `one`."""
+    titles = {key: title for results in shown for key, title in results.curve_titles.items()}
+    if not titles:
+        raise InputError("these runs have no learning curves; ask for them with checkpoints")
+    if measure is None:
+        everyones = [key for key in titles if all(key in each.curve_titles for each in shown)]
+        measure = (everyones or list(titles))[:1] if one else list(titles)
+    names = measure if isinstance(measure, list | tuple) and measure else [measure]
+    keys = [name if name in list(titles) else one_of("measure", name, titles) for name in names]
+    return {key: titles[key] for key in keys}
 
 
-def _title(shown: list[Runs]) -> str:
-    return plain(shown[0].summary()["game"], 80) + "\n" if _one_game(shown) else ""
-
-
-def _legend(figure: Picture, lines: list[Line2D], shown: list[Runs], loc: Any, **more: Any) -> None:
-    def label(results: Runs) -> str:
-        about = results.summary()
-        game = "" if _one_game(shown) else f"; {about['game']}"
-        learner = marked(about["learner"], about["uses_reveal"])
-        return plain(f"{learner}{game} ({about['runs']:,} runs)")
-
-    figure.legend(lines, list(map(label, shown)), loc=loc, frameon=False, fontsize=8, **more)
+def _grid_shape(panels: int) -> tuple[int, int]:
+    rows = math.ceil(panels / MAX_PANELS_ACROSS)
+    return rows, math.ceil(panels / rows)
 
 
 def _tick(value: Any) -> str:

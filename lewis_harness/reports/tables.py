@@ -5,22 +5,18 @@ import html
 import io
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
+from lewis_env.checks import one_of
 from lewis_harness.jobs.labels import one_line
+from lewis_harness.reports import latex
 
 Summary = dict[str, Any]
 ON_PASSING = "on passing θ"
 LASTING = 0.9  # the share of the time above θ that counts as keeping a convention
 _TOO_FEW = "‡ Too few runs to bound the mean: its interval allows for unseen runs up to the cap."
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"},
-    **{"±": r"$\pm$", "θ": r"$\theta$", "→": r"$\to$", "–": "--", "†": r"\dag{}", "…": r"\dots{}"},
-    "‡": r"\ddag{}",
-}
 
 
 class Column(NamedTuple):
@@ -88,15 +84,11 @@ class Table(NamedTuple):
         blocks = [escape(self.caption), "\n".join(lines), *map(escape, self.notes)]
         return "\n\n".join(filter(None, blocks)) + "\n"
 
-    def latex(self) -> str:
-        def escape(text: str) -> str:
-            return one_line(text).translate(str.maketrans(_LATEX))
-
-        head, *body = (" & ".join(map(escape, row)) + r" \\" for row in (self.header, *self.rows))
-        columns = "l" * self.names + "r" * (len(self.header) - self.names)
-        lines = [escape(self.caption), "", rf"\begin{{tabular}}{{{columns}}}", r"\hline", head]
-        lines += [r"\hline", *body, r"\hline", r"\end{tabular}"]
-        return "\n".join([*lines, *(f"\n{escape(note)}" for note in self.notes)]) + "\n"
+    def latex(self, bare: bool = False) -> str:
+        """Booktabs, with caption and notes, and fitted to the page; or only the `bare` tabular."""
+        if bare:
+            return latex.tabular(self.header, self.rows, self.names) + "\n"
+        return latex.fitted(*self)
 
 
 def as_csv(rows: Sequence[dict[str, Any]]) -> str:
@@ -115,38 +107,57 @@ def as_csv(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def summary_table(
-    summaries: Sequence[Summary], measures: Mapping[str, Column], notes: Sequence[str] = ()
+    summaries: Sequence[Summary],
+    measures: Mapping[str, Column],
+    notes: Sequence[str] = (),
+    chosen: Sequence[str] | None = None,
+    parameters: Collection[str] = (),
 ) -> Table:
-    """Within each game the best learner comes first. A column with nothing in it is left out."""
+    """Within each game the best learner comes first.
+
+    The columns are those that tell something, or else the `chosen` ones, by their titles. These may
+    also be the summaries' swept `parameters`.
+    """
     if not summaries:
         return Table(["learner"], [], "No setting has results.", notes)
     games = {game: place for place, game in enumerate(dict.fromkeys(s["game"] for s in summaries))}
     summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
     any_failure = any(s["failures"] for s in summaries)
     timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
-    told = {key: each for key, each in measures.items() if any(map(each.tells, summaries))}
     columns: list[tuple[str, Callable[[Summary], str], bool]] = [
         ("learner", lambda s: marked(s["learner"], s["uses_reveal"]), True),
         ("game", lambda s: s["game"], len(games) > 1),
         ("θ", _number("threshold", ".4f"), len({s["threshold"] for s in summaries}) > 1),
         ("runs", _number("runs", ","), True),
         ("failures", _failures, True),
-        ("mean games", lambda s: _mean(s, "mean_capped"), timed),
-        ("if converged", lambda s: _mean(s, "mean_converged"), timed and any_failure),
+        ("mean games", lambda s: _mean(s, "mean_capped") if timed else "", True),
+        ("if converged", lambda s: _mean(s, "mean_converged") if timed else "", any_failure),
         ("theory", _number("predicted_games", ",.1f"), True),
-        ("median games", _median, timed),
+        ("median games", lambda s: _median(s) if timed else "", True),
         ("lasted", _lasted, any(s["lasted"] is False for s in summaries)),
-        *((each.title, _number(key, each.form, each.final), True) for key, each in told.items()),
+        *(
+            (each.title, _number(key, each.form, each.final), any(map(each.tells, summaries)))
+            for key, each in measures.items()
+        ),
         ("failed runs (greedy)", _failed_success, True),
         ("games/s", lambda s: _speed(s["games_per_second"]), True),
     ]
-    cells = {title: [cell(s) for s in summaries] for title, cell, shown in columns if shown}
-    cells = {title: column for title, column in cells.items() if any(column)}
+    telling = [title for title, _, tells in columns if tells]
+    if chosen is None:
+        cells = {title: list(map(cell, summaries)) for title, cell, tells in columns if tells}
+        cells = {title: column for title, column in cells.items() if any(column)}
+    else:
+        cells = {key: [_parameter(s.get(key)) for s in summaries] for key in parameters}
+        cells |= {title: list(map(cell, summaries)) for title, cell, _ in columns}
+        cells = _chosen(cells, chosen, parameters)
+        telling = list(cells)
     rows = [[cell or "–" for cell in row] for row in zip(*cells.values(), strict=True)]
+    told = {key: each for key, each in measures.items() if each.title in telling}
     finals = [e for key, e in told.items() if e.final and any(key in s for s in summaries)]
     caption = _caption(summaries, one_game=len(games) == 1, erring="success_with_errors" in told)
     explained = [*_notes(summaries, cells), *(_when_taken(summaries) if finals else ())]
-    return Table(list(cells), rows, caption, [*explained, *notes], 2 if len(games) > 1 else 1)
+    names = len(list(takewhile({"learner", "game", *parameters}.__contains__, cells)))
+    return Table(list(cells), rows, caption, [*explained, *notes], names)
 
 
 def differences_table(differences: Sequence[Summary]) -> Table:
@@ -209,6 +220,26 @@ def marked(learner: str, uses_reveal: bool) -> str:
     return f"{learner} †" if uses_reveal else learner
 
 
+def _chosen(
+    cells: dict[str, list[str]], chosen: Sequence[str], parameters: Collection[str]
+) -> dict[str, list[str]]:
+    """With the names that are needed to tell the rows apart."""
+    titles = [name if name in cells else one_of("columns", name, cells) for name in chosen]
+    values = [cells[title] for title in titles if title in parameters or title == "game"]
+    places = set(zip(cells["game"], *values, strict=True))
+    if len({place[1:] for place in places}) < len(places):
+        titles.insert(0, "game")
+    if "learner" not in titles:
+        titles.insert(0, "learner")
+    return {title: cells[title] for title in titles}
+
+
+def _parameter(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
 def _caption(summaries: Sequence[Summary], one_game: bool, erring: bool) -> str:
     first = summaries[0]
     parts = [first["game"]] if one_game else []
@@ -237,7 +268,7 @@ def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[st
         notes[0] += " In the mean, a failure counts as the cap."
     if "failed runs (greedy)" in cells:
         notes[0] += " For failed runs, the success rate reached is shown."
-    if any(s["predicted_games"] for s in summaries):
+    if "theory" in cells:
         notes[0] += " Theory is the exact mean for win-stay/lose-inaction, with no cap."
     if any("‡" in cell for key in ("mean games", "if converged") for cell in cells.get(key, ())):
         notes.append(_TOO_FEW)
@@ -246,7 +277,8 @@ def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[st
     if "earned" in cells:
         notes.append("Earned is the mean payoff really received in a game, over the whole run.")
     if "lately" in cells:
-        notes[-1] += f" Lately is the same over its last {summaries[0]['lately_games']:,} games."
+        last = f"{summaries[0]['lately_games']:,} games"
+        notes.append(f"Lately is the mean payoff really received over a run's last {last}.")
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
     if any(s["uses_reveal"] for s in summaries):

@@ -128,7 +128,12 @@ def differences(
                     too_few=measure == "games" and min(map(len, pair)) < intervals.ENOUGH_RUNS,
                 )
             )
-    return Differences(rows, [*dict.fromkeys(explained), *notes])
+    # Of "at game 9." and "at game 9, or a failed run's cap." the longer says it all.
+    distinct = dict.fromkeys(explained)
+    whole = [
+        n for n in distinct if not any(other.startswith(f"{n[:-1]}, or") for other in distinct)
+    ]
+    return Differences(rows, [*whole, *notes])
 
 
 def _sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str]:
@@ -185,11 +190,15 @@ def _from_curve(results: Results, measure: str, asked: Question) -> tuple[np.nda
     if asked.at is not None and asked.at not in games:
         raise refusal("at", f"one of the checkpoints {games}", asked.at)
     last = len(games) - 1 if asked.at is None else games.index(asked.at)
-    title = results.curve_titles[asked.curve]
+    title = "payoff earned" if asked.curve == "earned" else results.curve_titles[asked.curve]
     if measure == "success":
-        return values[:, last], f"The {title} was taken at game {games[last]:,}."
+        return values[
+            :, last
+        ], f"Taken at game {games[last]:,}: {results.curve_titles[asked.curve]}."
     if not last:
         raise InputError("an area needs two checkpoints or more")
-    heights = (values[:, :last] + values[:, 1 : last + 1]) / 2
+    heights = values[:, 1 : last + 1]
+    if asked.curve != "earned":  # which is the mean since the checkpoint before
+        heights = (heights + values[:, :last]) / 2
     area = heights @ np.diff(games[: last + 1]) / (games[last] - games[0])
     return area, f"Area is the mean {title} from game {games[0]:,} to {games[last]:,}."

@@ -65,6 +65,17 @@ def mean(sample: Sample, tail: float = TAIL) -> Interval:
     )
 
 
+def student(values: Floats) -> Interval:
+    """For values with no known limits, where no interval is sure to cover."""
+    from scipy.special import stdtrit
+
+    centre, count = float(values.mean()), len(values)
+    if count < 2:
+        return Interval(centre)
+    margin = float(-stdtrit(count - 1, TAIL) * values.std(ddof=1) / math.sqrt(count))
+    return Interval(centre, centre - margin, centre + margin)
+
+
 def share(count: int, total: int) -> Interval:
     """Clopper and Pearson's interval, which is what `mean` gives for zeros and ones."""
     from scipy.special import betaincinv

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from lewis_harness.results.replays import Replay
     from lewis_harness.results.trained import TrainedAgents
 
+CURVE_COLUMNS = ("games", "measure", "mean", "low", "high", "p10", "p90", "runs")
+
 
 class Results:
     """Arrays with one entry for each run, and what is needed to read them.
@@ -87,7 +89,10 @@ class Results:
         return pd.DataFrame({"run": np.arange(len(self)), **flat})
 
     def curves(self) -> "pd.DataFrame":
-        """For each checkpoint and measure: the mean, its interval, and the middle 80 % of runs."""
+        """For each checkpoint and measure: the mean, its interval, and the middle 80 % of runs.
+
+        `runs` counts those that have a value there.
+        """
         import pandas as pd
 
         if not self.options.checkpoints:
@@ -95,11 +100,10 @@ class Results:
         rows = []
         for measure in self.curve_titles:
             limits, curve = self.limits(measure), self.curve(measure)
-            assert limits
-            for games, values in zip(np.array(self.options.checkpoints), curve.T, strict=True):
-                estimate = intervals.mean(intervals.Sample(values, *limits))
-                rows.append((games, measure, *estimate, *np.quantile(values, [0.1, 0.9])))
-        return pd.DataFrame(rows, columns=["games", "measure", "mean", "low", "high", "p10", "p90"])
+            for games, column in zip(np.array(self.options.checkpoints), curve.T, strict=True):
+                if len(values := column[~np.isnan(column)]):
+                    rows.append((games, measure, *_spread(values, limits), len(values)))
+        return pd.DataFrame(rows, columns=CURVE_COLUMNS)
 
     def curve(self, measure: str) -> Floats:
         """Its values by run and checkpoint."""
@@ -120,9 +124,16 @@ class Results:
     def games_sample(self) -> intervals.Sample:
         return intervals.of_games(self.games, self.options.cap)
 
-    @property
+    @cached_property
     def curve_titles(self) -> dict[str, str]:
-        return {key: each.title for key, each in CURVES.items() if f"curve_{key}" in self.columns}
+        """Of the curves that any run has: the usual ones, and then the agents' own."""
+        found = [
+            name.removeprefix("curve_")
+            for name, values in self.columns.items()
+            if name.startswith("curve_") and not np.isnan(values).all()
+        ]
+        usual = {key: each.title for key, each in CURVES.items() if key in found}
+        return usual | {key: key for key in sorted(found) if key not in usual}
 
     def converged_by(self, games: Ints) -> Floats:
         """Three rows: the share of runs with a convention after these games, and its bounds."""
@@ -141,17 +152,23 @@ class Results:
 
         return agents_of(self, run)
 
-    def plot(self) -> "Figure":
-        """The share of runs with a convention against games played."""
+    def plot(self, measure: str = "games", **look: Any) -> "Figure":
+        """The share of runs with a convention by `games`, or one learning curve.
+
+        `look` is `ax`, `xscale`, `yscale`, `xlabel`, `ylabel`, `title`, `labels`, `legend` and
+        `bands`; see `reports.plots.Look`.
+        """
         from lewis_harness.reports.plots import convergence
 
-        return convergence([self])
+        return (
+            convergence([self], **look) if measure == "games" else self.plot_curves(measure, **look)
+        )
 
-    def plot_curves(self) -> "Figure":
-        """The learning curves, with bands."""
+    def plot_curves(self, measure: str | Sequence[str] | None = None, **look: Any) -> "Figure":
+        """The learning curves of these measures, by default of all. `look` is as in `plot`."""
         from lewis_harness.reports.plots import learning_curves
 
-        return learning_curves([self])
+        return learning_curves([self], measure, **look)
 
     def __repr__(self) -> str:
         return tables.summary_table([self.summary()], TABLE_COLUMNS).text()
@@ -288,6 +305,16 @@ def _joined(chunks: Sequence[Chunk]) -> Columns:
         )
         for name, example in examples.items()
     }
+
+
+def _spread(values: Floats, limits: tuple[float, float] | None) -> list[float]:
+    """The mean, its bounds and the outer deciles; NaN where there is none."""
+    with np.errstate(invalid="ignore", over="ignore"):  # a loss may have grown without end
+        if limits is None:
+            estimate = intervals.student(values)
+        else:
+            estimate = intervals.mean(intervals.Sample(values, *limits))
+        return [*np.array(estimate, np.float64), *np.quantile(values, [0.1, 0.9])]
 
 
 def _mean(values: Floats) -> float | None:

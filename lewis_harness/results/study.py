@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lewis_env.checks import InputError, one_of, refusal
 from lewis_harness.reports import tables
-from lewis_harness.results import comparisons, intervals
+from lewis_harness.results import comparisons, intervals, parameters
 from lewis_harness.results.measures import TABLE_COLUMNS
 from lewis_harness.results.runs import Results
 
@@ -70,12 +70,11 @@ class Study(Sequence[Results]):
     @cached_property
     def summaries(self) -> list[dict[str, Any]]:
         """Each setting's `summary()`, with its place in the grid."""
-        rows = []
-        for results in self:
-            row = results.summary()
-            grid = results.description["parameters"].items()
-            rows.append(row | {f"parameter_{k}" if k in row else k: value for k, value in grid})
-        return rows
+        swept = parameters.swept(self.descriptions)
+        return [
+            results.summary() | {parameters.column_name(key): swept[key][index] for key in swept}
+            for index, results in enumerate(self)
+        ]
 
     def summary(self) -> "pd.DataFrame":
         """One row for each setting."""
@@ -84,11 +83,22 @@ class Study(Sequence[Results]):
         return pd.DataFrame(self.summaries)
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row for each run."""
-        import pandas as pd
+        """One row for each run, with its learner, game and swept parameters."""
+        return self._stacked(Results.to_frame)
 
-        frames = [r.to_frame().assign(learner=r.learner, game=r.description["game"]) for r in self]
-        return pd.concat(frames, ignore_index=True)
+    def curves(self) -> "pd.DataFrame":
+        """Each setting's `curves()`, with its learner, game and swept parameters."""
+        return self._stacked(Results.curves)
+
+    def select(self, learner: Names | None = None, game: Names | None = None) -> "Study":
+        """The settings of these learners on these games, as for one table or figure."""
+        kept = list(range(len(self)))
+        for key, given in [("learner", learner), ("game", game)]:
+            if given is not None:
+                labels = set(self._labels(key, given))
+                kept = [index for index in kept if self.descriptions[index][key] in labels]
+        descriptions = [self.descriptions[index] for index in kept]
+        return Study(descriptions, lambda index: self._read(kept[index]), self.problems, self.notes)
 
     def by_game(self) -> dict[str, list[int]]:
         """The positions of each game's settings, by its label, best first."""
@@ -167,26 +177,46 @@ class Study(Sequence[Results]):
                 )
         return rows
 
-    def table(self) -> tables.Table:
-        return tables.summary_table(self.summaries, TABLE_COLUMNS, self._caveats())
+    def table(self, columns: Names | None = None) -> tables.Table:
+        """With `columns`, only those: by their titles, or the names of swept parameters."""
+        chosen = None if columns is None else _listed("columns", columns)
+        swept = list(map(parameters.column_name, parameters.swept(self.descriptions)))
+        return tables.summary_table(self.summaries, TABLE_COLUMNS, self._caveats(), chosen, swept)
 
-    def plot(self) -> "Figure":
-        """The share of runs with a convention against games played."""
+    def plot(self, measure: str = "games", **look: Any) -> "Figure":
+        """The share of runs with a convention by `games`, or one learning curve.
+
+        `look` is `ax`, `xscale`, `yscale`, `xlabel`, `ylabel`, `title`, `labels`, `legend` and
+        `bands`; see `reports.plots.Look`.
+        """
         from lewis_harness.reports.plots import convergence
 
-        return convergence(self)
+        return (
+            convergence(self, **look) if measure == "games" else self.plot_curves(measure, **look)
+        )
 
-    def plot_curves(self) -> "Figure":
-        """The learning curves, with bands."""
+    def plot_curves(self, measure: str | Sequence[str] | None = None, **look: Any) -> "Figure":
+        """The learning curves of these measures, by default of all. `look` is as in `plot`."""
         from lewis_harness.reports.plots import learning_curves
 
-        return learning_curves(self)
+        return learning_curves(self, measure, **look)
 
     def __repr__(self) -> str:
         return self.table().text()
 
     def _repr_html_(self) -> str:
         return self.table().html()
+
+    def _stacked(self, frame_of: Callable[[Results], "pd.DataFrame"]) -> "pd.DataFrame":
+        import pandas as pd
+
+        frames = list(map(frame_of, self))
+        if not frames:
+            raise InputError("no setting has results")
+        names = {key: [about[key] for about in self.descriptions] for key in ("learner", "game")}
+        settings = pd.DataFrame(names | parameters.columns(self.descriptions))
+        repeated = settings.loc[settings.index.repeat([len(frame) for frame in frames])]
+        return pd.concat(frames, ignore_index=True).join(repeated.reset_index(drop=True))
 
     def _caveats(self) -> list[str]:
         return [*self.notes, *map(str, self.problems)]

@@ -111,7 +111,7 @@ def test_a_success_read_on_passing_is_not_compared():
     study = compare(Game(3), LEARNERS, runs=5, hold=0, checkpoints=[1, 5], **JOB)
     with pytest.raises(InputError, match="fast has no final success"):
         study.difference("blind", "fast", "success")
-    assert "taken at game 5" in repr(study.difference("blind", "fast", "success", at=5))
+    assert "Taken at game 5" in repr(study.difference("blind", "fast", "success", at=5))
 
 
 @pytest.mark.parametrize(
