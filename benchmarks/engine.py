@@ -1,9 +1,13 @@
-"""One thread of `simulate`, by the clock on the wall, against C and JAX."""
+"""One thread of `simulate`, in CPU time, against C and JAX."""
 
+import math
 import statistics
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -11,14 +15,11 @@ from lewis_agents import NOTHING, ROW, Pair, Rule
 from lewis_env import Game
 from lewis_env.specs import registered
 from lewis_harness import simulate
+from lewis_harness.engine import specializing
 from timing import Row, at_least, at_most, fastest, reference, show, timed
 
-GAMES = 2_000_000  # in each measurement
+GAMES = 1_000_000  # in each measurement
 RAMP = Game(prior=range(1, 9))
-WIN_STAY = (
-    *("win-stay-lose-inaction", "roth-erev:initial=0"),
-    *("q-learning:initial=0", "learning-automaton:penalty=0"),
-)
 SIX_RULES = (
     *("win-stay-lose-inaction", "roth-erev-robust", "learning-automaton"),
     *("q-learning", "softmax-q-learning", "ucb1"),
@@ -28,11 +29,18 @@ CASES = {
     "N = 4": Game(4),
     "N = 8": Game(8),
     "N = 8, errors": Game(8, error=0.01),
-    "N = 12, 1/t prior": Game(prior=1 / np.arange(1, 13)),
     "N = 20": Game(20),
-    "N = 20, errors": Game(20, error=0.01),
     "N = 64": Game(64),
     "N = 256": Game(256),
+}
+# The engine was not tuned on these. Keep it so.
+UNTUNED = {
+    "q-learning:rate=0.02": Game(7, error=0.02),
+    "q-learning:epsilon=0.05": Game(prior=1 / np.arange(1, 14)),
+    "roth-erev": Game(5),
+    "roth-erev:discount=0.99": Game(37),
+    "learning-automaton:reward=0.1,penalty=0.001": Game(3, error=0.01),
+    "softmax-q-learning:temperature=0.08": Game(11),
 }
 
 
@@ -50,48 +58,64 @@ class Urn(Rule):
         return ROW if move.payoff else NOTHING
 
 
+@contextmanager
+def specialised(always: bool) -> Iterator[None]:
+    """Hold the engine to its form for short jobs, or to that for long ones."""
+    seconds = 0 if always else math.inf
+    with patch.multiple(
+        specializing, SECONDS_BEFORE_LOOKING=seconds, SECONDS_BEFORE_COMPILING=seconds
+    ):
+        specializing.specializations.clear()
+        yield
+
+
 def runs_for(game: Game, learner: Any) -> int:
     """This first call also compiles."""
-    return max(16, int(GAMES / simulate(game, learner, runs=8, seed=1).games.mean()))
+    games = GAMES if game.types < 50 else GAMES / 4
+    return max(2, int(games / simulate(game, learner, runs=4, seed=1, workers=1).games.mean()))
 
 
 def seconds_a_game(game: Any, learner: Any, runs: int, **options: Any) -> float:
-    seconds, results = timed(
-        lambda: simulate(game, learner, runs=runs, seed=0, workers=1, **options)
-    )
-    return seconds / results.games.sum()
+    began = time.process_time()
+    results = simulate(game, learner, runs=runs, seed=0, workers=1, **options)
+    return (time.process_time() - began) / results.columns["played"].sum()
 
 
 def against_c(spec: str, game: Game, runs: int | None = None) -> tuple[float, float]:
+    """Times the speed of C, in a short job and in a long one."""
     runs = runs or runs_for(game, spec)
-    ours, theirs = fastest(
-        partial(seconds_a_game, game, spec, runs),
-        lambda: reference(spec, game, runs if game.types < 100 else 2)["ns_per_game"] * 1e-9,
+
+    def ours(long: bool) -> float:
+        with specialised(long):
+            return seconds_a_game(game, spec, runs)
+
+    short, long, theirs = fastest(
+        partial(ours, False),
+        partial(ours, True),
+        lambda: reference(spec, game, max(1, runs // 4))["ns_per_game"] * 1e-9,
+        repeats=3,
     )
-    return theirs / ours, ours * 1e9
+    return theirs / short, theirs / long
 
 
 def c_loop() -> Iterator[Row]:
-    found = {
-        spec: {name: against_c(spec, game) for name, game in CASES.items()} for spec in SIX_RULES
+    found = {spec: [against_c(spec, game) for game in CASES.values()] for spec in SIX_RULES}
+    cells = [[spec, *("{:.1f} / {:.1f}".format(*each) for each in found[spec])] for spec in found]
+    show(["rule", *CASES], cells, "Times the speed of the C loop, in a short job / a long one")
+    untuned = {spec: against_c(spec, game) for spec, game in UNTUNED.items()}
+    cells = [[s, str(UNTUNED[s].types), "{:.1f} / {:.1f}".format(*untuned[s])] for s in untuned]
+    show(["rule", "N", "times C"], cells, "Settings that the engine was not tuned on")
+    groups = {
+        "six rules": [each for row in found.values() for each in row],
+        "untuned settings": list(untuned.values()),
+        "a million runs of ten games": [against_c(SIX_RULES[0], Game(2), runs=1_000_000)],
     }
-    middle = [name for name in CASES if name.startswith(("N = 8", "N = 20,")) or name == "N = 20"]
-    for spec in (*WIN_STAY[1:], "roth-erev"):
-        found[spec] = {name: against_c(spec, CASES[name]) for name in middle}
-    cells = [
-        [spec, *("{:.1f}× ({:.0f})".format(*row[name]) if name in row else "" for name in CASES)]
-        for spec, row in found.items()
-    ]
-    show(["rule", *CASES], cells, "Times the speed of the C loop (and nanoseconds a game)")
-    ratio, where = min((found[s][n][0], f"{s}, {n}") for s in WIN_STAY for n in middle)
-    yield at_least("engine / C: the four win-stay rules, N = 8 and 20, worst", ratio, 2, where)
-    cases = [(ratio, f"{s}, {n}") for s in SIX_RULES for n, (ratio, _) in found[s].items()]
-    mean = statistics.geometric_mean(ratio for ratio, _ in cases)
-    yield at_least("engine / C: six rules, geometric mean", mean, 3, f"{len(cases)} cases")
-    slow = sum(ratio < 2 for ratio, _ in cases)
-    yield at_least("engine / C: worst case", min(cases)[0], 2, f"{min(cases)[1]}; {slow} under 2×")
-    ratio, nanoseconds = against_c(SIX_RULES[0], Game(2), runs=1_000_000)
-    yield at_least("engine / C: a million runs of ten games", ratio, 2, f"{nanoseconds:.0f} ns")
+    for name, pairs in groups.items():
+        for job, ratios in zip(("short", "long"), zip(*pairs, strict=True), strict=True):
+            detail = f"least {min(ratios):.2f}×; {sum(r < 1 for r in ratios)} slower than C"
+            mean = statistics.geometric_mean(ratios)
+            yield at_least(f"engine / C: {name}, {job} jobs, geometric mean", mean, 3, detail)
+            yield at_least(f"engine / C: {name}, {job} jobs, worst", min(ratios), 2, "")
 
 
 def jax_scan() -> Iterator[Row]:
@@ -114,21 +138,25 @@ def jax_scan() -> Iterator[Row]:
 
 
 def rules() -> Iterator[Row]:
-    names = [name for name, (entry, *_) in registered().items() if "sb3" not in entry.module]
+    names = [name for name, (entry, *_) in registered().items() if ".rules." in entry.module]
     learners = {name: name for name in names} | {
         "q-learning, fast decay": "q-learning:epsilon=0.1,decay=fast",
         "softmax, fast decay": "softmax-q-learning:temperature=1,decay=fast",
         "roth-erev-robust → q-learning": Pair("roth-erev-robust", "q-learning"),
         "a user's Roth-Erev": Urn,
     }
-    games = {"the paper's prior": RAMP, "N = 20, errors": CASES["N = 20, errors"]}
-    costs = {
-        name: [
-            1e9 * fastest(partial(seconds_a_game, game, learner, runs_for(game, learner)))[0]
-            for game in games.values()
-        ]
-        for name, learner in learners.items()
-    }
+    games = {"the paper's prior": RAMP, "N = 20, errors": Game(20, error=0.01)}
+    with specialised(False):
+        costs = {
+            name: [
+                1e9
+                * fastest(
+                    partial(seconds_a_game, game, learner, runs_for(game, learner)), repeats=2
+                )[0]
+                for game in games.values()
+            ]
+            for name, learner in learners.items()
+        }
     medians = np.median([costs[name] for name in names], axis=0)
     ranked = sorted(costs, key=lambda name: costs[name][0])
     cells = [
@@ -136,6 +164,9 @@ def rules() -> Iterator[Row]:
         for n in ranked
     ]
     show(["rule", *games], cells, "Nanoseconds a game (and times the median rule)")
+    every_row = ("q-learning, fast decay", "softmax, fast decay", "simulated-annealing")
+    for name in every_row:
+        yield at_most(f"{name} / the median rule, time", max(costs[name] / medians), 3, "")
     own, built_in = costs["a user's Roth-Erev"], costs["roth-erev"]
     yield at_most(
         "a user's rule / the built-in one, time", max(np.divide(own, built_in)), 1.5, "Roth-Erev"

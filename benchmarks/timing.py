@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -31,11 +32,11 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def at_least(what: str, ratio: float, target: float, detail: str) -> Row:
-    return what, f"≥ {target:g}×", f"{ratio:.2f}× ({detail})", ratio >= target
+    return what, f"≥ {target:g}×", f"{ratio:.2f}× ({detail})".removesuffix(" ()"), ratio >= target
 
 
 def at_most(what: str, ratio: float, target: float, detail: str) -> Row:
-    return what, f"≤ {target:g}×", f"{ratio:.2f}× ({detail})", ratio <= target
+    return what, f"≤ {target:g}×", f"{ratio:.2f}× ({detail})".removesuffix(" ()"), ratio <= target
 
 
 def show(header: list[str], rows: list[list[str]], caption: str, names: int = 1) -> None:
@@ -69,5 +70,6 @@ def _rule(spec: str) -> tuple[Any, ...]:
 @cache
 def _compiled() -> Path:
     source, program = Path(__file__).with_name("reference.c"), Path(_folder.name, "reference")
-    subprocess.run(["cc", "-O3", "-march=native", source, "-lm", "-o", program], check=True)
+    target = f"-march={os.environ.get('NUMBA_CPU_NAME', 'native')}"  # the same as the engine's
+    subprocess.run(["cc", "-O3", target, source, "-lm", "-o", program], check=True)
     return program

@@ -24,7 +24,8 @@ T = TypeVar("T")
 Listener = Callable[[str | None], object]
 _MACHINERY = ("compiler.py", "cloning.py", "compile_errors.py", "struct_types.py", "intrinsics.py")
 # NumPy's error model lets loops with a division use vector instructions.
-_OPTIONS = {"error_model": "numpy", "forceinline": True}
+_ENTRY = {"error_model": "numpy"}
+_OPTIONS = {**_ENTRY, "forceinline": True}
 
 NO_ADDRESS: Any = 0
 
@@ -96,7 +97,7 @@ def link(struct: Struct, *functions: Callable[..., int], name: str, exact: bool)
 def _python_function(clone: FunctionType, arguments: Any, cached: bool, release_gil: bool) -> Any:
     import numba
 
-    return numba.njit(clone, cache=cached, nogil=release_gil, **_OPTIONS).compile(arguments)
+    return numba.njit(clone, cache=cached, nogil=release_gil, **_ENTRY).compile(arguments)
 
 
 def _c_function(clone: FunctionType, arguments: Any, cached: bool) -> Any:
