@@ -162,6 +162,9 @@ def test_a_subclass_is_not_taken_at_its_parents_word():
     results = simulate(Game(3), Soft(initial=0), **RUNS)
     assert_same_runs(results, simulate(Game(3), "smoothed-reinforcement", **RUNS))
     assert results.summary()["predicted_games"] is None
+    with on_compile((compiled := []).append):
+        simulate(Game(3), Soft(initial=0), **RUNS)
+    assert compiled == []
 
 
 def subclass(**members):
@@ -265,6 +268,13 @@ def test_a_stray_index_raises_wherever_it_is(update, game, engine):
     with pytest.raises(IndexError) as raised:
         simulate(game, subclass(update=update), engine=engine, **RUNS | {"max_games": 2000})
     assert raised.traceback[-1].name in ("stray", update.__name__)
+
+
+def test_a_subclass_that_widens_what_it_takes_is_checked():
+    rule = subclass(payoff_range=(-1, 1))(initial=0.5)
+    with pytest.raises(InputError, match="not negative"):
+        simulate(Game(payoffs=[[1, -1], [-1, 1]]), rule, **RUNS)
+    assert subclass(initial=0.5).built_in
 
 
 def test_inherited_methods_are_checked_too():

@@ -108,7 +108,11 @@ class Walk:
         if isinstance(value, FunctionType):
             self._visit_function(value)
         elif isinstance(value, type):
-            members = sorted(item for item in vars(value).items() if item[0] not in _BOOKKEEPING)
+            # Calling one of our rules makes an agent, which reaches the compiler and its caches.
+            skipped = (
+                _BOOKKEEPING | {"__call__"} if package_of(value) in OWN_PACKAGES else _BOOKKEEPING
+            )
+            members = sorted(item for item in vars(value).items() if item[0] not in skipped)
             self._visit_all([value.__name__, *value.__bases__, *members], package_of(value))
         elif isinstance(value, list | dict):
             self._visit_all(value.items() if isinstance(value, dict) else value, origin)

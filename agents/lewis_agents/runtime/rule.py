@@ -45,13 +45,16 @@ class Rule(Equations):
                 f"{cls.__name__} must not have __init__. Declare parameters as `rate: float = 1`, "
                 "and keep what changes in the state that start() returns"
             )
-        # A rule is built in if it changes no method of one. Only then is its word taken.
-        own = cls.__module__.partition(".")[0] == "lewis_agents"
-        methods = any(callable(m) or isinstance(m, property) for m in vars(cls).values())
-        cls.built_in = own or (
-            not methods and all(getattr(b, "built_in", False) for b in cls.__bases__)
-        )
         inherited = getattr(cls, "__dataclass_fields__", {})
+        # A rule is built in if it only gives one new defaults. Only then is its word taken.
+        only_defaults = all(
+            name in inherited and not isinstance(member, dataclasses.Field)
+            for name, member in vars(cls).items()
+            if not name.startswith("__") and name != "source"
+        )
+        cls.built_in = cls.__module__.partition(".")[0] == "lewis_agents" or (
+            only_defaults and all(getattr(base, "built_in", False) for base in cls.__bases__)
+        )
         annotations = cls.__annotations__
         # A subclass may give a parameter a new default; it stays a parameter, with its range.
         for name in inherited.keys() & vars(cls).keys():
