@@ -169,7 +169,8 @@ def _play(table: Table, payoffs: Sequence[float], games: int, audit: bool) -> _T
     with kept_globals(), np.errstate(all="ignore"):
         seed_globals(0)
         try:
-            table_calls.begin(table, 0)
+            if table.randomizes:  # else it would only work out every row
+                table_calls.begin(table, 0)
             for row, payoff, whole_game in _made_up(table, payoffs, games):
                 table.learn(row, table_calls.act(table, row), payoff)
                 if table.watches:
