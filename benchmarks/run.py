@@ -7,6 +7,7 @@ import sys
 
 import waiting
 
+import batches
 import engine
 import interfaces
 import jobs
@@ -17,6 +18,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         waiting.waiting,
+        batches.batches,
         *(engine.c_loop, engine.jax_scan, engine.rules),
         *(interfaces.open_spiel, interfaces.aec, interfaces.vector),
         *(interfaces.stable_baselines3, interfaces.start_up),

@@ -19,7 +19,7 @@ from lewis_harness.engine.run_loop import POLICIES, Plan, Recent
 def can_be_batched(script: Script, players: Sequence[Player]) -> bool:
     """In a population each game has other players, and a batch of one game gains nothing."""
     learning = [player for player in players if not player.frozen]
-    in_batches = all(player.batched and player.actor.room > 1 for player in learning)
+    in_batches = all(player.batched and player.agent.batch_size > 1 for player in learning)
     return script.members == 1 and bool(learning) and in_batches
 
 
@@ -95,9 +95,8 @@ class Batches:
             rewards = self._rewards[player.move] + self._plan.payoff_offset
             player.actor.learn_many(*self._moves[player.move], rewards)
             if player.reveals:
-                player.actor.reveal_many(
-                    np.array(player.whole_game(self._referee.script, self._batch))
-                )
+                games = player.whole_game(self._referee.script, self._batch)
+                player.actor.reveal_many(np.array(games))
         for player in self._learning:  # after all have learned, since they may share a model
             if player.actor.changed:
                 self._judge.read(player, ALL)

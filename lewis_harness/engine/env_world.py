@@ -33,6 +33,7 @@ from lewis_harness.engine.run_loop import (
 )
 from lewis_harness.jobs.setting import Setting
 
+SAMPLE_EVERY = 8  # games, of which one is held against policies that do not decide the run
 NO_POLICY = """\
 {} has no policy(), by which runs are measured. Add
 
@@ -58,7 +59,11 @@ class EnvWorld:
         self._setting, self._script = setting, setting.game.script
         self._phases = [game.script for game in setting.timeline.games]
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for game in setting.timeline.games]
-        bar = plan.bar if plan.criterion == POLICIES else None
+        self._log = recording if recording and recording.games else None
+        self._by_policies = plan.criterion == POLICIES
+        # Whether a policy may have changed since it was read: a population may share a model.
+        self._reads_first = self._script.members > 1 or not self._by_policies
+        bar = plan.bar if self._by_policies else None
         greedy = setting.options.criterion == "greedy"
         self._judge = Judge(self._phases[-1], setting.kinds, bar, greedy)
         self._closers: dict[int, Callable[[], object]] = {}  # by agent
@@ -94,6 +99,7 @@ class EnvWorld:
             self._start_env(phase)
         script, players, judge = self._phases[phase], list(self.players.values()), self._judge
         judge.decide()
+        self._any_batched = any(player.batched for player in players)
         self._batches = None
         if can_be_batched(script, players):
             self._batches = Batches(
@@ -103,19 +109,17 @@ class EnvWorld:
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         if self._batches:
             return self._batches.play(count, slot, until_above)
-        above, counts_successes = 0, self.plan.criterion != POLICIES
-        env, referee, judge, recent = self._env, self._env.referee, self._judge, self.recent
-        log = self.recording if self.recording and self.recording.games else None
+        above, env, referee, recent = 0, self._env, self._env.referee, self.recent
         for played in range(count):
-            self._play_one()
+            self._play_one(self._by_policies or (game + played) % SAMPLE_EVERY == 0)
             players, rewards = referee.last_players, env.rewards
             recent.payoffs[slot + played] = (rewards[players[0]] + rewards[players[-1]]) / 2
-            if log:
+            if self._log:
                 members = [self.players[name].number % self._script.members for name in players]
-                log.add_game(referee.script, referee.last_values, members)
-            if counts_successes:
+                self._log.add_game(referee.script, referee.last_values, members)
+            if not self._by_policies:
                 recent.successes[slot + played] = referee.last_success()
-            if judge.above:
+            elif self._judge.above:
                 above += 1
                 if until_above:
                     break
@@ -137,12 +141,11 @@ class EnvWorld:
                 stack.callback(close)
             self._closers = {}
 
-    def _play_one(self) -> None:
+    def _play_one(self, judged: bool) -> None:
         env, players, judge, moves = self._env, self.players, self._judge, []
-        crowded = self._script.members > 1
         for _ in self._script.moves:
             player = players[env.agent_selection]
-            if crowded and not player.reports:  # it may share a model with others who have learned
+            if judged and self._reads_first and not player.reports:
                 judge.read(player, ALL)
             observation = int(env.observe(player.name))
             action = player.actor.act(observation)
@@ -158,7 +161,11 @@ class EnvWorld:
             if player.reveals:
                 whole = player.whole_game(env.referee.script, env.referee.last_values)
                 player.actor.reveal(*map(int, whole))
+        if not (judged or self._any_batched):
+            return
         for player, observation, action in moves:
+            if not (judged or player.batched):
+                continue
             if change := player.actor.changed if player.reports else ALL:
                 judge.read(player, change, observation, action)
                 changed = True
@@ -184,8 +191,10 @@ class EnvWorld:
                 RunInfo(plan.seed, self._run, step.role, name, tuple(labels), place, game)
             )
         player = Player(agent, self._phases, move, member, labels)
-        if plan.criterion == POLICIES and not player.has_policy:
+        if self._by_policies and not player.has_policy:
             raise InputError(NO_POLICY.format(type(agent).__name__))
+        if player.batched and plan.stop[0]:  # so that the trial finds a wrong shape
+            player.actor.act_many(np.arange(player.actor.room) % step.observations)
         self.players[player.name] = player
         return player
 

@@ -165,10 +165,8 @@ class Judge:
         if player.batched and not player.trusted and player.actor.changed:
             rows, actions = player.actor.last_batch
             games, row, action = min(len(rows), MOST_BETS), rows.item(0), actions.item(0)
-            self._records.rows[:games], self._records.actions[:games] = (
-                rows[:games],
-                actions[:games],
-            )
+            self._records.rows[:games] = rows[:games]
+            self._records.actions[:games] = actions[:games]
         inbox, policy = self._inboxes[player.move], player.read()
         usual = policy.__class__ is np.ndarray and policy.dtype.kind == "f"
         inbox[...] = policy if usual and policy.shape == inbox.shape else player.checked(policy)

@@ -8,7 +8,7 @@ import pytest
 
 from lewis_agents import ContractError, check_agent, frozen
 from lewis_env import BatchedGame, Game, InputError, Population, chain, team
-from lewis_harness import simulate
+from lewis_harness import compare, simulate
 from support import WinStay, assert_mean, assert_same_runs, assert_share
 
 
@@ -170,6 +170,13 @@ def test_a_fault_is_named(learner, cause):
             play(sender=learner, receiver=partner, max_games=100)
     with pytest.raises(ContractError, match=cause):
         check_agent(learner)
+
+
+def test_a_wrong_shape_is_found_before_any_learner_plays():
+    made = []
+    with pytest.raises(InputError, match="shape"):
+        compare(Game(3), [urns(8, made), FAULTS[0][0], urns(4, made)], runs=1, workers=1)
+    assert made and not any(agent.learned for agent in made)
 
 
 class AllAtOnce(Urns):
