@@ -69,7 +69,8 @@ def check_same_run(run: int, saved: Columns, again: Columns, play: Callable[[], 
 
 def _difference(saved: Columns, again: Columns) -> str | None:
     """The first measure in which two plays of the same runs differ by more than rounding."""
-    for name in (name for name in saved if name in again):
+    # An agent's own metrics, such as `curve_sender.seconds`, need not repeat.
+    for name in (name for name in saved if name in again and "." not in name):
         before, now = saved[name], again[name]
         same = before == now
         if before.dtype.kind == "f":

@@ -153,6 +153,15 @@ def test_agents_that_do_not_replay_are_refused_unless_kept():
     assert simulate(GAME, Unseeded, runs=1, keep=True, **ALONE).agents(0).sender.unwrapped
 
 
+def test_a_metric_that_does_not_repeat_is_no_sign_of_another_run():
+    class Timed(WinStay):
+        def metrics(self):
+            return {"noise": np.random.default_rng().random()}
+
+    results = simulate(GAME, Timed, runs=2, checkpoints=[5], **ALONE)
+    assert results.agents(1).sender.unwrapped and len(cross_play(results, workers=1)) == 2
+
+
 SCRIPT = """
 import numpy as np, lewis_env, lewis_harness
 made = []
