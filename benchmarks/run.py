@@ -5,12 +5,12 @@ python benchmarks/run.py [NAME ...]     needs the bench extra, a C compiler and 
 
 import sys
 
-import waiting
-
 import batches
 import engine
 import interfaces
 import jobs
+import neural
+import waiting
 from lewis_env.checks import one_of
 from timing import show
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     for benchmark in (
         waiting.waiting,
         batches.batches,
+        neural.stacked_runs,
         *(engine.c_loop, engine.jax_scan, engine.rules),
         *(interfaces.open_spiel, interfaces.aec, interfaces.vector),
         *(interfaces.stable_baselines3, interfaces.start_up),

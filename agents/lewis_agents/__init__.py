@@ -1,5 +1,6 @@
-"""Learners for signaling games: table rules, and Stable-Baselines3."""
+"""Learners for signaling games: table rules, PyTorch networks, and Stable-Baselines3."""
 
+from lewis_agents.neural.baselines import Gumbel, Reinforce, Supervised, reinforce_supervised
 from lewis_agents.neural.sb3 import SB3
 from lewis_agents.rules.automata import BushMosteller, LearningAutomaton
 from lewis_agents.rules.bandits import UCB1, Pursuit, ReinforcementComparison, SimulatedAnnealing
@@ -42,6 +43,7 @@ __all__ = [
     "Exp3S",
     "Exp31",
     "Frozen",
+    "Gumbel",
     "Inventor",
     "LearningAutomaton",
     "MatchingReceiver",
@@ -52,6 +54,7 @@ __all__ = [
     "Pursuit",
     "QLearning",
     "RandomizedReinforcement",
+    "Reinforce",
     "ReinforcementComparison",
     "RobustRothErev",
     "RothErev",
@@ -59,6 +62,7 @@ __all__ = [
     "SimulatedAnnealing",
     "SmoothedReinforcement",
     "SoftmaxQLearning",
+    "Supervised",
     "WinStayLoseInaction",
     "WinStayLoseRandomize",
     "WinStayLoseShift",
@@ -71,4 +75,5 @@ __all__ = [
     "invention",
     "matching",
     "parameter",
+    "reinforce_supervised",
 ]

@@ -99,6 +99,14 @@ class Script:
         return any(isinstance(step, Error) for step in self.steps)
 
     @property
+    def type_is_a_response(self) -> bool:
+        """Whether the revealed response succeeds by equalling the revealed type."""
+        return self.revealed is not None and any(
+            factor.table is None and factor.variables == self.revealed[::2]
+            for factor in self.success
+        )
+
+    @property
     def numbers_per_game(self) -> int:
         return self.numbers + (len(self.meetings) > 1)
 

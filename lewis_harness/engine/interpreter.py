@@ -213,13 +213,7 @@ def type_is_a_response(*phases: Script) -> bool:
 
     One phase is enough, so that a type has one name for an agent throughout a run.
     """
-    return any(
-        script.revealed is not None
-        and factor.table is None
-        and factor.variables == script.revealed[::2]
-        for script in phases
-        for factor in script.success
-    )
+    return any(script.type_is_a_response for script in phases)
 
 
 def interpreter(

@@ -44,9 +44,15 @@ def playing(
 ) -> Iterator[tuple[Outcomes, Advance]]:
     """Room for the outcomes of up to `runs` runs, and the function that plays them."""
     script, plan = setting.game.script, _plan(setting, halt, checkpoints)
-    outcomes = _outcomes(script, runs, plan.checkpoint_count)
+    outcomes = _outcomes(script, runs, plan.checkpoint_count, setting.stack_width)
     greedy = setting.options.criterion == "greedy"
-    if setting.engine == "env":
+    if setting.stack_width:
+        from lewis_harness.engine.stack_world import stack_world
+
+        outcomes = OutcomesWithMetrics(**vars(outcomes))
+        with stack_world(setting, plan, outcomes, recording) as advance:
+            yield outcomes, advance
+    elif setting.engine == "env":
         from lewis_harness.engine.env_world import env_world
 
         outcomes = OutcomesWithMetrics(**vars(outcomes))
@@ -124,9 +130,9 @@ def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan
     )
 
 
-def _outcomes(script: Script, runs: int, checkpoints: int) -> Outcomes:
+def _outcomes(script: Script, runs: int, checkpoints: int, stack_width: int) -> Outcomes:
     entries = policy_starts(script)[-1]
-    runs = min(runs, max(1, POLICY_ENTRIES // ((checkpoints + 1) * entries)))
+    runs = min(runs, stack_width or max(1, POLICY_ENTRIES // ((checkpoints + 1) * entries)))
     games, held, played = np.empty((3, runs), np.int64)
     earned, lately = np.empty((2, runs))
     converged, policies = np.empty(runs, bool), np.empty(runs * (checkpoints + 1) * entries)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lewis_agents import SB3, Frozen, Pair, Rule
-from lewis_agents.neural import sb3
+from lewis_agents.neural import baselines, sb3
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role
 from lewis_env.specs import canonical_spec, make_learner, rooted
@@ -63,6 +63,17 @@ def profile(learner: Any) -> Profile:
             speed=5000 if in_batches else 300,
             load=learner.algorithm_class,
             missing="" if sb3.installed() else sb3.MISSING,
+        )
+    if isinstance(learner, baselines.Baseline):
+        return Profile(
+            name,
+            built_in=not callable(learner.network),
+            uses_torch=True,
+            uses_reveal=learner.sees_types,
+            usual_runs=64,
+            speed=10_000,
+            load=learner.load,
+            missing="" if baselines.installed() else baselines.MISSING,
         )
     if isinstance(learner, partial):
         _check_flags(learner.keywords, lambda: learner.func)
@@ -144,7 +155,7 @@ def name_of(learner: Any) -> str:
         return _with_keys(name_of(learner.func), learner.keywords)
     if isinstance(learner, Frozen):
         return repr(learner)
-    if isinstance(learner, Rule):
+    if isinstance(learner, Rule | baselines.Baseline):
         return _with_keys(type(learner).__name__, learner.parameters())
     return getattr(learner, "__name__", type(learner).__name__)
 

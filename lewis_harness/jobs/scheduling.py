@@ -77,7 +77,7 @@ class Schedule(Generic[Chunk]):
 
             with dask_pool(scheduler, self.play) as (submit, size):
                 return self._drain(compiled + python, submit, lambda: 2 * size())
-        largest = max((self.settings[task.setting].bytes_per_run for task in tasks), default=1)
+        largest = max(map(self._bytes, tasks), default=1)
         most = max(1, MAX_BYTES // largest)
         if compiled:
             self._in_threads(compiled, workers, most)
@@ -102,7 +102,7 @@ class Schedule(Generic[Chunk]):
             self._alone(queue, SECONDS_ALONE)
         if not queue:
             return
-        count = min(workers or _allowed_cores(), most, sum(t.stop - t.start for t in queue))
+        count = min(workers or _allowed_cores(), most, sum(map(self._stacks_in, queue)))
         if count == 1 or current_process().daemon:  # a daemon may not start processes
             return self._alone(queue, math.inf)
         from lewis_harness.jobs.remote import process_pool
@@ -135,7 +135,7 @@ class Schedule(Generic[Chunk]):
                     continue
                 runs = task.stop - task.start
                 if self._uses_torch(task):  # a worker would keep the other runs waiting
-                    runs = 1
+                    runs = self._width(task) - task.start % self._width(task)
                 elif not queue and room > 2:
                     runs = max(1, runs // room)
                 if (middle := task.start + runs) < task.stop:
@@ -156,6 +156,16 @@ class Schedule(Generic[Chunk]):
 
     def _speed(self, task: Task) -> float:
         return min(profile.speed for profile in self.settings[task.setting].profiles)
+
+    def _width(self, task: Task) -> int:
+        """The runs that are played as one. A part of them would cost as much as all."""
+        return max(1, self.settings[task.setting].stack_width)
+
+    def _bytes(self, task: Task) -> int:
+        return self.settings[task.setting].bytes_per_run * self._width(task)
+
+    def _stacks_in(self, task: Task) -> int:
+        return (task.stop - 1) // self._width(task) - task.start // self._width(task) + 1
 
     def _uses_torch(self, task: Task) -> bool:
         return any(profile.uses_torch for profile in self.settings[task.setting].profiles)

@@ -21,6 +21,7 @@ from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import Lineup
 from lewis_harness.jobs.nodes import keys_by_member
 from lewis_harness.jobs.options import MAX_RUNS, Options
+from lewis_harness.jobs.stacking import stack_width
 
 MAX_BYTES = 8 << 30
 MAX_KEPT_BYTES = 2 << 30  # of the last policies of one job
@@ -68,6 +69,8 @@ class Setting:
                     self._check_payoffs(profile.rule, game.script, move)
             if profile.rule is not None:
                 vet(profile.rule, script.moves[move].observations, script.moves[move].actions)
+        scripts = [game.script for game in self.timeline.games]
+        self.stack_width = stack_width(scripts, self.learners, self.options.engine)
 
     @property
     def last_game(self) -> Scripted:

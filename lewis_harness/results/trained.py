@@ -30,8 +30,8 @@ class TrainedAgent:
 
     @property
     def unwrapped(self) -> Any:
-        """The agent that the learner made. Its actions are its own: see `labels`."""
-        return self._last.agent
+        """The agent that the learner made, or its module. Its actions are its own: see `labels`."""
+        return getattr(self._last.agent, "unwrapped", self._last.agent)
 
     @property
     def labels(self) -> Ints:
@@ -54,7 +54,7 @@ class TrainedAgent:
             raise refusal("observations", f"a list of integers from 0 to {count - 1}", observations)
         if self._fixed is not None:
             return self._fixed.act_batch(rows)
-        agent = self.unwrapped
+        agent: Any = self._last.agent
         if learns_in_batches(agent):
             return self.labels[np.asarray(agent.act_batch(rows.astype(np.int64)))]
         return self.labels[[int(agent.act(row)) for row in rows.tolist()]]

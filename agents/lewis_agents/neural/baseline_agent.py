@@ -1,0 +1,75 @@
+"""One built-in network as an agent: a stack of one."""
+
+import numpy as np
+from gymnasium import spaces
+from torch import nn
+
+from lewis_agents.neural.baselines import Baseline, Supervised
+from lewis_agents.neural.networks import make_module
+from lewis_agents.neural.stacks import Batch, make_stack, metrics_of, training
+from lewis_env.checks import Floats, InputError, Ints
+
+DIVERGED = (
+    "the network's policy is NaN, so training has diverged. Lower rate, or scale the payoffs down"
+)
+
+
+class NetworkAgent:
+    """`unwrapped` is its `nn.Module`, which is trained in place."""
+
+    def __init__(
+        self, learner: Baseline, module: nn.Module, observations: int, rng: np.random.Generator
+    ) -> None:
+        self.batch_size, self.unwrapped = learner.batch_size, module
+        with training():
+            self._stack = make_stack(learner, [module], observations, [rng])
+
+    def act_batch(self, observations: Ints) -> Ints:
+        return self._stack.act(np.asarray(observations)[None])[0]
+
+    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
+        self._learn(observations, actions, rewards)
+
+    def policy(self) -> Floats:
+        return self._stack.policies[:, 0].T.copy()
+
+    def metrics(self) -> dict[str, float]:
+        return metrics_of(self._stack.policies[:, 0], self._stack.losses[0])
+
+    def _learn(self, *columns: Ints | Floats) -> None:
+        with training():
+            self._stack.learn(Batch(*(np.asarray(each)[None] for each in columns)))
+        if np.isnan(self._stack.policies).any():
+            raise InputError(DIVERGED)
+
+
+class SupervisedAgent(NetworkAgent):
+    """It learns when it is told the types."""
+
+    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
+        self._games = observations, actions, rewards
+
+    def reveal(self, types: Ints, signals: Ints, responses: Ints) -> None:
+        if types.max() >= len(self._stack.policies):
+            raise InputError(
+                "a supervised receiver names the type, so it needs a response for each"
+            )
+        self._learn(*self._games, types)
+
+
+def agent_with(
+    learner: Baseline, module: nn.Module, observations: int, rng: np.random.Generator
+) -> NetworkAgent:
+    kind = SupervisedAgent if isinstance(learner, Supervised) else NetworkAgent
+    return kind(learner, module, observations, rng)
+
+
+def new_agent(
+    learner: Baseline,
+    observation_space: spaces.Discrete,
+    action_space: spaces.Discrete,
+    rng: np.random.Generator,
+) -> NetworkAgent:
+    with training():
+        module = make_module(learner, observation_space, action_space, rng)
+    return agent_with(learner, module, int(observation_space.n), rng)

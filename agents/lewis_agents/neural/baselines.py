@@ -1,0 +1,147 @@
+"""The built-in PyTorch learners. Nothing here imports torch until one is used."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from lewis_agents.runtime.pair import Pair
+from lewis_env.checks import InputError, flag, known_keys, real_number, refusal, whole_number
+
+if TYPE_CHECKING:
+    from torch import nn
+
+MISSING = (
+    "the neural learners need PyTorch and greenlet, which are not both installed. Add them with "
+    'the torch extra: pip install ".[torch]" in the checkout'
+)
+NO_OTHER_PARTNER = (
+    "gumbel passes gradients from its receiver to its sender, so it fills both roles of a "
+    "two-player game, with the same parameters, and takes no other partner"
+)
+Factory = Callable[[spaces.Discrete, spaces.Discrete], "nn.Module"]
+
+
+def installed() -> bool:
+    return all(sys.modules.get(name) or find_spec(name) for name in ("torch", "greenlet"))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A network from observations to logits, trained by Adam.
+
+    Args:
+        hidden: The units in the hidden layer of the built-in network; with 0 it is linear.
+        batch_size: The games between two updates.
+        rate: Adam's learning rate.
+        entropy: The weight of the policy's entropy, which is added to what is maximised.
+        network: "mlp", or `factory(observation_space, action_space)`, which makes an `nn.Module`
+            from one-hot rows to logits.
+    """
+
+    hidden: int = 32
+    batch_size: int = 32
+    rate: float = 0.02
+    entropy: float = 0.13
+    network: str | Factory = "mlp"
+    sees_types: ClassVar[bool] = False  # beyond its payoff
+
+    def __post_init__(self) -> None:
+        self.__dict__.update(
+            hidden=whole_number("hidden", self.hidden, 0, 1 << 16),
+            batch_size=whole_number("batch_size", self.batch_size, 1, 1 << 16),
+            rate=real_number("rate", self.rate, 0, 100),
+            entropy=real_number("entropy", self.entropy, 0, 1e6),
+        )
+        if self.network == "mlp":
+            return
+        if not callable(self.network) or hasattr(type(self.network), "state_dict"):  # a module
+            allowed = '"mlp", or a function (observation_space, action_space) that makes a module'
+            raise refusal("network", allowed, self.network)
+        if self.hidden != type(self).hidden:
+            raise InputError("hidden has no effect on a network of your own. Leave it out")
+
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def with_parameters(self, **changes: Any) -> Self:
+        return replace(self, **known_keys("key", changes.items(), self.parameters()))
+
+    def load(self) -> ModuleType:
+        if not installed():
+            raise InputError(MISSING)
+        return import_module("lewis_agents.neural.baseline_agent")
+
+    def work(self, observations: int, actions: int) -> float:
+        """Roughly the numbers that an update of one run touches; infinite if it must run alone."""
+        size: int | None = (observations + actions) * self.hidden or observations * actions
+        if callable(self.network):
+            from lewis_agents.neural.networks import stackable_size
+
+            size = stackable_size(self, observations, actions)
+        return math.inf if size is None else size + (observations + self.batch_size) * actions
+
+    def __call__(
+        self,
+        observation_space: spaces.Discrete,
+        action_space: spaces.Discrete,
+        rng: np.random.Generator,
+    ) -> Any:
+        return self.load().new_agent(self, observation_space, action_space, rng)
+
+
+@dataclass(frozen=True)
+class Reinforce(Baseline):
+    """REINFORCE with a running mean of the payoff as its baseline."""
+
+    source = "Williams (1992)"
+
+
+@dataclass(frozen=True)
+class Supervised(Baseline):
+    """A receiver that is told the true type after each game, and minimises the cross-entropy."""
+
+    entropy: ClassVar[float] = 0.0  # type: ignore[misc]  # so that it is no parameter
+    sees_types = True
+
+
+@dataclass(frozen=True)
+class Gumbel(Baseline):
+    """Both players minimise the receiver's cross-entropy, through Gumbel-softmax signals.
+
+    Args:
+        temperature: Of the softmax that relaxes a signal in training.
+        straight_through: Train the receiver on the discrete signal, and the sender as if it had
+            been the relaxed one.
+    """
+
+    entropy: float = 0.15
+    temperature: float = 1.0
+    straight_through: bool = False
+    sees_types = True
+    source = "Jang, Gu and Poole (2017); Havrylov and Titov (2017)"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.__dict__.update(
+            temperature=real_number("temperature", self.temperature, 1e-3, 1e3),
+            straight_through=flag("straight_through", self.straight_through),
+        )
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        raise InputError(NO_OTHER_PARTNER)
+
+
+reinforce_supervised = Pair(
+    Reinforce(entropy=0.07),
+    Supervised(),
+    source="Lazaridou, Peysakhovich and Baroni (2017); Kharitonov and others (2019)",
+    summary="A REINFORCE sender, and a receiver that is trained on the true type.",
+)

@@ -1,0 +1,228 @@
+"""The run loop's view of stacked runs.
+
+A stack holds the runs from a multiple of its width on, and plays them all, whichever are asked for.
+So a run's arithmetic is always the same, to the last bit. Each run that is asked for has the run
+loop to itself, in a greenlet, and reads its games from the block that the stack played last.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+from greenlet import getcurrent, greenlet
+
+from lewis_agents.neural.baseline_agent import DIVERGED, agent_with
+from lewis_agents.neural.stacks import metrics_of, training
+from lewis_agents.runtime.global_generators import kept_globals
+from lewis_env.checks import Floats, InputError
+from lewis_env.measures import exact
+from lewis_env.measures.pair import greedy
+from lewis_harness.engine.changing import NEVER, changing
+from lewis_harness.engine.metrics import OutcomesWithMetrics
+from lewis_harness.engine.recording import LastAgent, Recording
+from lewis_harness.engine.run_loop import (
+    AGENTS,
+    POLICIES,
+    Plan,
+    Recent,
+    play_runs,
+    stream,
+)
+from lewis_harness.engine.stacked_runs import StackedRuns, State
+from lewis_harness.jobs.setting import Setting
+
+BLOCK_UPDATES = 32  # at most; a stack plays up to one block more than its runs need
+BLOCK_ENTRIES = 1 << 20  # of policies and games, roughly
+
+
+class Block:
+    """Games that a stack has played ahead. After n of them it was in `states[state_after[n]]`."""
+
+    def __init__(self, stack: "StackWorld", most: int) -> None:
+        setting, runs, with_weights = stack.setting, stack.runs, stack.recording is not None
+        batch = min(learner.batch_size for learner in runs.learners)
+        entries = len(runs.runs) * (setting.policy_size + 8 * batch)
+        self.script, self.states, self.games = runs.script, [runs.states(with_weights)], []
+        state_after = [0]
+        with training():
+            for update in range(min(BLOCK_UPDATES, 1 + BLOCK_ENTRIES // entries)):
+                if len(state_after) > most:
+                    break
+                self.games.append(runs.play(most + 1 - len(state_after)))
+                self.states.append(runs.states(with_weights))
+                state_after += [update] * (self.games[-1].payoffs.shape[1] - 1) + [update + 1]
+        self.state_after, self.length = np.array(state_after), len(state_after) - 1
+        none = np.empty((len(runs.runs), 0))
+        self.payoffs = np.hstack([none, *(games.payoffs for games in self.games)])
+        self.successes = np.hstack([none, *(games.successes for games in self.games)])
+        # For each move [run, state, observation, action], in the game's labels.
+        self.policies: list[Floats] = []
+        for move, actions in enumerate(runs.actions):
+            own = np.stack([states[move].policies for states in self.states], axis=2)
+            self.policies.append(
+                own[actions, np.arange(len(own[0]))[:, None]].transpose(0, 2, 3, 1)
+            )
+        self.diverged = np.any([np.isnan(each[..., 0]).any(axis=2) for each in self.policies], 0)
+        self.above = np.zeros_like(self.diverged)  # [run, state]
+        if stack.plan.criterion == POLICIES:
+            judged = [each[:, :, None] for each in self.policies]
+            with np.errstate(invalid="ignore"):  # a run that diverged says so when it gets there
+                judged = list(map(greedy, judged)) if stack.greedy else judged
+                self.above = exact.success_rate(setting.last_game.script, judged) > stack.plan.bar
+
+
+class RunWorld:
+    """One run of a stack, as a `Changeable` world."""
+
+    def __init__(self, stack: "StackWorld", outcomes: OutcomesWithMetrics) -> None:
+        self.plan, self.outcomes, self._stack = stack.plan, outcomes, stack
+        self.recent = Recent([0.0] * self.plan.window, [0.0] * (self.plan.window + 1))
+        self._payoffs: list[float] = []  # of its block
+        self._read = 0
+
+    def begin(self, run: int) -> None:
+        self._run, self._row = run, run - self._stack.runs.runs.start
+        self._block = self._stack.block
+
+    def enter(self, phase: int, games: int) -> None:
+        self._stack.enter(phase, games)
+
+    def renew(self, agent: int, stream: int, game: int) -> None:
+        self._stack.renew(agent, stream)
+
+    def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
+        if self._read == len(self._payoffs):
+            self._wait_for_block()
+        start = self._read
+        stop = min(start + count, len(self._payoffs))
+        above = self._above[start:stop]
+        if until_above and True in above:
+            stop, above = start + above.index(True) + 1, [True]
+        if stop >= self._diverged_after:
+            raise InputError(DIVERGED)
+        self._read, played = stop, stop - start
+        self.recent.payoffs[slot : slot + played] = self._payoffs[start:stop]
+        if self._successes:
+            self.recent.successes[slot : slot + played] = self._successes[start:stop]
+        return played, above.count(True)
+
+    def snapshot(self, policies: Floats, start: int) -> None:
+        script, row = self._block.script, self._row
+        reports = [
+            (move, metrics_of(state.policies[:, row], state.losses[row]))
+            for move, state in zip(script.moves, self._states(), strict=True)
+        ]
+        self.outcomes.add_metrics(script, start, reports)
+        for each in self._block.policies:
+            policy = each[row, self._block.state_after[self._read]]
+            policies[start : start + policy.size] = policy.ravel()
+            start += policy.size
+
+    def hand_out(self, recording: Recording) -> None:
+        """The agents as they are now, with new optimisers."""
+        runs, row = self._stack.runs, self._row
+        agents = []
+        for move, state in enumerate(self._states()):
+            module = state.networks.module_with(row, state.weights)
+            rng = stream(self.plan.seed, self._run, AGENTS + move).spawn(1)[0]
+            agent = agent_with(runs.learners[move], module, state.networks.observations, rng)
+            agents.append(LastAgent(agent, runs.labels[move][row].tolist()))
+        recording.agents[self._run] = agents.__getitem__
+
+    def _states(self) -> list[State]:
+        return self._block.states[self._block.state_after[self._read]]
+
+    def _wait_for_block(self) -> None:
+        getcurrent().parent.switch()
+        self._block = block = self._stack.block
+        row, self._read = self._row, 0
+        self._payoffs = block.payoffs[row].tolist()
+        self._successes = block.successes[row].tolist()
+        self._above = block.above[row, block.state_after[1:]].tolist()
+        self._diverged_after = NEVER
+        if block.diverged[row].any():
+            self._diverged_after = block.diverged[row, block.state_after].argmax()
+        if (recording := self._stack.recording) and recording.games:
+            for games in block.games:
+                recording.add_batch(block.script, [value[row] for value in games.values])
+
+
+class StackWorld:
+    """Plays one stack at a time."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        plan: Plan,
+        outcomes: OutcomesWithMetrics,
+        recording: Recording | None,
+    ) -> None:
+        self.setting, self.plan, self.outcomes, self.recording = setting, plan, outcomes, recording
+        self.greedy = setting.options.criterion == "greedy"
+
+    def advance(self, first: int, budget: int) -> None:
+        """Fill the further rows whose runs are in the next stack. It ends at the first error."""
+        width, done = self.setting.stack_width, self.outcomes.finished.item()
+        start = (first + done) // width * width
+        script, learners = self.setting.game.script, self.setting.learners
+        self.runs = StackedRuns(script, learners, self.plan, range(start, start + width))
+        self.block = Block(self, 0)
+        self._phase, self._last_stream, self._until_event = 0, 0, NEVER
+        rows = range(done, min(self.outcomes.rows, start + width - first))
+        loops = {row: greenlet(partial(self._play_run, first, row)) for row in rows}
+        try:
+            self._drive(loops)
+        finally:
+            for loop in loops.values():
+                loop.throw()
+
+    def enter(self, phase: int, games: int) -> None:
+        """Every run asks for each change, and the first to ask makes it for all."""
+        self._until_event = games
+        if phase > self._phase:
+            self._phase = phase
+            self.runs.enter(self.setting.timeline.games[phase].script)
+
+    def renew(self, move: int, stream: int) -> None:
+        if stream > self._last_stream:
+            self._last_stream = stream
+            self.runs.renew(move, stream)
+
+    def _drive(self, loops: dict[int, greenlet]) -> None:
+        """Let each run's loop go on until it needs more games, and then play those."""
+        waiting, end = dict(loops), max(loops) + 1
+        error = None
+        while waiting and not self.plan.stop[0]:
+            for row, loop in waiting.items():
+                try:
+                    loop.switch()
+                except InputError as raised:  # the runs before it are still wanted
+                    error, end = raised, row
+                    break
+            if self.plan.stop[0]:  # a loop may have returned without its run's end
+                return
+            waiting = {row: loop for row, loop in waiting.items() if row < end and not loop.dead}
+            self.outcomes.finished[0] = min(waiting, default=end)
+            if waiting:
+                self.block = Block(self, self._until_event)
+                self._until_event -= self.block.length
+        if error:
+            raise error
+
+    def _play_run(self, first: int, row: int) -> None:
+        outcomes = copy.copy(self.outcomes)  # the same arrays, with its own place in them
+        outcomes.finished = np.array([row])
+        world = RunWorld(self, outcomes)
+        play_runs(changing(world, self.setting.timeline), first, 1)
+        if self.recording and outcomes.finished[0] > row:
+            world.hand_out(self.recording)
+
+
+@contextmanager
+def stack_world(
+    setting: Setting, plan: Plan, outcomes: OutcomesWithMetrics, recording: Recording | None
+) -> Iterator[Callable[[int, int], None]]:
+    with kept_globals():
+        yield StackWorld(setting, plan, outcomes, recording).advance
