@@ -74,7 +74,8 @@ def simulate(
             many as there are cores to use.
         scheduler: The address of a Dask scheduler that does the work instead.
         out: A folder that results go to as they finish, and from which a job goes on. Options
-            that are left out, and `runs`, take its values.
+            that are left out, and `runs`, take its values. A higher `max_games` plays only its
+            failed runs again.
         progress: Show a bar, if standard error is a terminal.
         options: See `Options`. `hold` is 1,000 by default unless all learners are table rules.
     """
@@ -150,19 +151,20 @@ def sweep(
     """Play every game of a sweep with every learner. Returns a `Study`, or a dry run's `Size`.
 
     `source` is a TOML file, or a mapping of the same form, in which a learner may also be an
-    object. All of it is checked before any work starts. The rest is as in `simulate`.
+    object. All of it is checked before any work starts. It may hold just the settings that are new
+    to `out`. The rest is as in `simulate`.
     """
     from lewis_harness.jobs.sweeps import read_sweep
 
     checked_workers(workers, scheduler)
     settings = read_sweep(source, manifest_of(out))
     if not flag("dry_run", dry_run):
-        return run_settings(settings, workers, scheduler, out, progress)
+        return run_settings(settings, workers, scheduler, out, progress, partial_job=True)
     runs = left = sum(setting.runs for setting in settings)
     if out is not None:
         from lewis_harness.results.store import Store
 
-        left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, False)[1])
+        left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, True)[1])
     options = settings[0].options
     longest = options.max_games if options.schedule else options.max_games + options.hold
     return Size(len(settings), runs, left, longest)
@@ -221,6 +223,8 @@ def run_settings(
             announce(index)
         tick = store.flush_if_due if store else lambda soon: None
         Schedule(settings, play_chunk, deliver, tick).run(tasks, workers, scheduler)
+        if store and not job.failures:
+            store.end()
     study = job.study()
     if job.failures:
         raise RunError(study) from next(iter(job.failures.values())).error

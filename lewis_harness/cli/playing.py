@@ -128,7 +128,8 @@ def sweep(
 ) -> None:
     """Play a grid of games, learners and parameters.
 
-    The same command goes on after a break.
+    The same command goes on after a break. A folder also takes a file with just new settings, or
+    with a higher max_games, which plays only the failed runs again.
     """
     if dry_run:
         with learners_printing():

@@ -24,6 +24,7 @@ class Request(NamedTuple):
     parameters: Mapping[str, Any] = {}
     family: str = ""
     place: str = ""  # where a refusal points to
+    fixed: Mapping[str, Any] = {}
 
 
 def single_setting(
@@ -56,10 +57,12 @@ def settings_for(
     saved = manifest.get("options", {})
     options = _options(given, {key: saved[key] for key in OPTION_KEYS if key in saved})
     settings = []
-    for game, players, runs, parameters, family, place in requests:
+    for game, players, runs, parameters, family, place, fixed in requests:
         with at(place):
             runs = 1 if runs is None else runs
-            settings.append(Setting(game, players, options, runs, dict(parameters), family))
+            settings.append(
+                Setting(game, players, options, runs, dict(parameters), family, dict(fixed))
+            )
     if all(setting.threshold is None for setting in settings):
         _refuse_judging(given, options)
     elif "hold" not in given | saved and options.criterion != "cumulative":
@@ -79,10 +82,17 @@ def settings_for(
 
 def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:
     try:
-        return Options(**saved | given)
+        options = Options(**saved | given)
     except InputError as error:
         Options(**given)  # if these fail alone, the folder is not to blame
         raise InputError(f"{error}. The options that are left out are the folder's") from None
+    to_the_cap = saved and "checkpoints" not in given and saved["max_games"] in saved["checkpoints"]
+    if to_the_cap and options.max_games > saved["max_games"]:
+        raise InputError(
+            "max_games cannot be raised, since the folder's checkpoints are spread up to its cap. "
+            "To keep them where they are, give them as a list"
+        )
+    return options
 
 
 def _refuse_judging(given: dict[str, Any], options: Options) -> None:

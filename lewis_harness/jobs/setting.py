@@ -44,6 +44,7 @@ class Setting:
     runs: int
     parameters: dict[str, Any] = field(default_factory=dict)  # its place in a sweep's grid
     family: str = ""  # names the grid
+    fixed: dict[str, Any] = field(default_factory=dict)  # the keys that do not vary in that grid
 
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
@@ -120,6 +121,7 @@ class Setting:
             "game_keywords": self.game.keywords(),
             "parameters": self.parameters,
             "family": self.family,
+            "fixed": self.fixed,
             "runs": self.runs,
             "engine": self.engine,
             "threshold": self.threshold,

@@ -40,6 +40,7 @@ Axes = dict[str, list[Any]]
 class _GamePoint(NamedTuple):
     game: Scripted
     varied: dict[str, Any]
+    fixed: dict[str, Any]
     family: str
     place: str
 
@@ -47,6 +48,7 @@ class _GamePoint(NamedTuple):
 class _LearnerPoint(NamedTuple):
     lineup: Lineup
     varied: dict[str, Any]
+    fixed: dict[str, Any]
     family: str
     place: str
     runs: int | None
@@ -85,15 +87,22 @@ def _settings(plan: Mapping[str, Any], folder: Path, manifest: Mapping[str, Any]
             point.game,
             learner.lineup,
             learner.runs or runs,
-            point.varied | learner.varied,
+            point.varied | _apart(learner.varied, point),
             learner.family + point.family,
             f"{learner.place} on {point.place}",
+            point.fixed | _apart(learner.fixed, point),
         )
         for point, learner in itertools.product(
             _games(game_blocks, folder), _learners(learner_blocks, folder)
         )
     ]
     return settings_for(requests, top, manifest)
+
+
+def _apart(values: dict[str, Any], point: _GamePoint) -> dict[str, Any]:
+    """A learner's parameter may have the name of one of the game's keys."""
+    taken = point.varied | point.fixed
+    return {f"learner_{key}" if key in taken else key: value for key, value in values.items()}
 
 
 def _blocks(name: str, given: Any) -> dict[str, Axes]:
@@ -158,6 +167,7 @@ def _grid(axes: Axes) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
 def _games(blocks: dict[str, Axes], folder: Path) -> list[_GamePoint]:
     points = {}
     for place, axes in blocks.items():
+        fixed = {key: as_data(values[0]) for key, values in axes.items() if len(values) == 1}
         for keywords, varied in _grid(axes):
             graph = keywords.get("graph")
             if isinstance(graph, str | Path) and Path(graph).suffix:  # no graph's name has one
@@ -166,7 +176,9 @@ def _games(blocks: dict[str, Axes], folder: Path) -> list[_GamePoint]:
                 game = make_game(**keywords)
                 if (key := repr(game.keywords())) in points:
                     raise InputError(f"{describe_game(game)} stands twice in the grid")
-            points[key] = _GamePoint(game, varied, f", {place}" if len(blocks) > 1 else "", place)
+            points[key] = _GamePoint(
+                game, varied, fixed, f", {place}" if len(blocks) > 1 else "", place
+            )
     return list(points.values())
 
 
@@ -202,7 +214,7 @@ def _learner(
         family = f"{name}: {family}" if roles_vary else str(name)
         values = ", ".join(f"{key}={value}" for key, value in varied.items())
         players = replace(players, label=f"{family} ({values})" if values else family)
-    return _LearnerPoint(players, varied, family, place, runs)
+    return _LearnerPoint(players, varied, as_data(fixed), family, place, runs)
 
 
 def _lineup(roles: dict[str, Any], by_node: Any, keys: dict[str, Any], folder: Path) -> Lineup:

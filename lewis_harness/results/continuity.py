@@ -14,6 +14,7 @@ from lewis_harness.jobs.identity import (
     edited_values,
     identity_of,
 )
+from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.scheduling import interruptible_threads
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.results.chunks import play_chunk
@@ -33,6 +34,19 @@ def check_engine(saved: int) -> None:
             f"they were played by version {saved} of the engine, and this is version "
             f"{ENGINE_VERSION}. They can still be loaded and reported"
         )
+
+
+def shaped_by_cap(saved: Options, now: Options, all_judged: bool) -> str | None:
+    """Why a run that reached a convention would go otherwise under a higher cap, if it would."""
+    if saved.criterion == "cumulative":
+        return 'the criterion "cumulative" judges every run at the cap'
+    if saved.schedule:
+        return "a schedule plays every run to the cap"
+    if not all_judged:
+        return "without a threshold every run is played to the cap"
+    if saved.checkpoints != now.checkpoints:
+        return "the checkpoints would be others, as a count of them is spread up to the cap"
+    return None
 
 
 def check_runs(setting: Setting, identity: Identity, saved: dict[int, Columns]) -> None:

@@ -12,10 +12,10 @@ from lewis_env.checks import InputError
 from lewis_env.specs import file_of
 from lewis_harness.jobs.identity import Identity
 from lewis_harness.jobs.options import OPTION_KEYS, Options
+from lewis_harness.results.layout import manifest_path
 from lewis_harness.results.study import Problem
 
 FORMAT_VERSION = 2
-MANIFEST = "manifest.json"
 Manifest = dict[str, Any]
 Entry = dict[str, Any]  # a setting's description, with what the folder adds to it
 
@@ -43,7 +43,7 @@ _FIRST_OPTIONS = (
 
 def read_manifest(folder: Path) -> Manifest:
     """Checked, and with its learners' files where they are now. Empty if there is none."""
-    path = folder / MANIFEST
+    path = manifest_path(folder)
     if not path.is_file():
         return {}
     try:
@@ -85,6 +85,8 @@ def _check(manifest: Manifest) -> None:
             _require(
                 "a setting's code", entry["code"], dict.fromkeys(Identity.__annotations__, object)
             )
+        if "fixed" in entry:
+            _require("a setting", entry, {"fixed": dict})
         if "problem" in entry:
             _require("a problem", entry["problem"], dict.fromkeys(Problem._fields, object))
             _allow_only("a problem", entry["problem"], Problem._fields)

@@ -7,7 +7,7 @@ import json
 import os
 import secrets
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,13 +16,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lewis_env.checks import InputError
+from lewis_harness.results import parameters
 from lewis_harness.results.chunks import Chunk
 from lewis_harness.results.measures import AT_END, CURVES, Columns
 
 INDEX_KEY = b"lewis.pieces"
 STAMP_KEY = b"lewis.stamp"  # from format 2 on
 _NAMES = ("setting", "learner", "game")
-# One schema for all files, so that the folder reads as one table.
+# All files have these and then the swept parameters, so that the folder reads as one table.
 SCHEMA = pa.schema(
     [(name, pa.dictionary(pa.int32(), pa.string())) for name in _NAMES]
     + [("run", pa.int64()), ("games", pa.int64()), ("converged", pa.bool_())]
@@ -48,8 +49,22 @@ class Part(NamedTuple):
     """What a file says of itself. One of format 1 has no `options` and no `stamps`."""
 
     chunks: list[tuple[str, SavedChunk]]  # each with its setting's id
+    schema: pa.Schema
     options: dict[str, Any] | None = None
     stamps: dict[str, str] | None = None  # by id, as in the manifest that it was written for
+
+
+class SettingColumns:
+    """What a row says of its setting: the names, and the values of the folder's parameters."""
+
+    def __init__(self, entries: Sequence[dict[str, Any]]) -> None:
+        swept = parameters.columns(entries)
+        self.names = [*_NAMES, *swept]
+        self.schema = pa.schema([*SCHEMA, *((n, pa.array(swept[n]).type) for n in swept)])
+        self.by_id = {
+            entry["id"]: (entry["id"], entry["learner"], entry["game"], *values)
+            for entry, *values in zip(entries, *swept.values(), strict=True)
+        }
 
 
 class DamagedPart(InputError):
@@ -74,26 +89,30 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_part(
-    folder: Path, chunks: list[tuple[dict[str, Any], Chunk]], options: dict[str, Any]
+    folder: Path,
+    chunks: list[tuple[dict[str, Any], Chunk]],
+    settings: SettingColumns,
+    options: dict[str, Any],
 ) -> Path:
     """Each chunk comes with its setting's entry in the manifest."""
     sizes = [chunk.stop - chunk.start for _, chunk in chunks]
     runs = np.concatenate([np.arange(chunk.start, chunk.stop) for _, chunk in chunks])
     arrays = {"run": pa.array(runs)}
-    for name in _NAMES:
-        texts = pa.array([about["id" if name == "setting" else name] for about, _ in chunks])
-        coded = texts.dictionary_encode()
-        indices = np.repeat(coded.indices.to_numpy(), sizes)
-        arrays[name] = pa.DictionaryArray.from_arrays(indices, coded.dictionary)
+    rows = [settings.by_id[about["id"]] for about, _ in chunks]
+    repeats = np.repeat(np.arange(len(chunks)), sizes)
+    for name, each_chunks in zip(settings.names, zip(*rows, strict=True), strict=True):
+        arrays[name] = pa.array(each_chunks, settings.schema.field(name).type).take(repeats)
     arrays["metrics"] = pa.concat_arrays([_metrics(chunk) for _, chunk in chunks])
     for field in (field for field in SCHEMA if field.name not in arrays):
         values = [chunk.columns.get(field.name) for _, chunk in chunks]
         arrays[field.name] = _column(values, sizes, field.type)
     index = [[about["id"], chunk.start, chunk.stop, chunk.seconds] for about, chunk in chunks]
     stamp = {"options": options, "stamps": {about["id"]: about["stamp"] for about, _ in chunks}}
-    schema = SCHEMA.with_metadata({INDEX_KEY: json.dumps(index), STAMP_KEY: json.dumps(stamp)})
+    schema = settings.schema.with_metadata(
+        {INDEX_KEY: json.dumps(index), STAMP_KEY: json.dumps(stamp)}
+    )
     buffer = pa.BufferOutputStream()
-    pq.write_table(pa.table(arrays, schema), buffer, use_dictionary=_NAMES)
+    pq.write_table(pa.table(arrays, schema), buffer, use_dictionary=settings.names)
     data = buffer.getvalue()
     path = folder / f"part-{secrets.token_hex(8)}-{_checksum(data)}.parquet"
     write_whole(path, lambda file: file.write(data))
@@ -103,7 +122,8 @@ def write_part(
 def inspect_part(path: Path) -> Part:
     try:
         data = path.read_bytes()
-        metadata = pq.read_metadata(pa.BufferReader(data)).metadata
+        schema = pq.read_schema(pa.BufferReader(data))
+        metadata = schema.metadata
         index, stamp = json.loads(metadata[INDEX_KEY]), json.loads(metadata.get(STAMP_KEY, "{}"))
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
         raise DamagedPart("is damaged, or not a file of results") from None
@@ -114,7 +134,7 @@ def inspect_part(path: Path) -> Part:
         (key, SavedChunk(start, stop, seconds, path, row))
         for (key, start, stop, seconds), row in zip(index, rows, strict=False)
     ]
-    return Part(chunks, **stamp)
+    return Part(chunks, schema, **stamp)
 
 
 def read_part(path: Path) -> pa.Table:
@@ -156,7 +176,7 @@ def _metrics(chunk: Chunk) -> pa.Array:
 def _column(values: list[Any], sizes: list[int], kind: Any) -> Any:
     if all(each is None for each in values):
         return pa.nulls(sum(sizes), kind)
-    if any(each is None for each in values):
+    if len({None if each is None else each.shape[1:] for each in values}) > 1:
         parts = [_column([each], [size], kind) for each, size in zip(values, sizes, strict=True)]
         return pa.concat_arrays(parts)
     joined = np.concatenate(values)

@@ -49,7 +49,7 @@ class Results:
         chunks = sorted(chunks, key=lambda chunk: chunk.start)
         self.description, self.options, self.setting = description, options, setting
         self.seconds = sum(chunk.seconds for chunk in chunks)
-        self.columns = _joined(chunks)
+        self.columns = joined(chunks)
         self.learner: str = description["learner"]
         self.engine: str = description["engine"]
         self.threshold: float | None = description["threshold"]
@@ -291,7 +291,7 @@ class Results:
         return None
 
 
-def _joined(chunks: Sequence[Chunk]) -> Columns:
+def joined(chunks: Sequence[Chunk]) -> Columns:
     """Runs that were saved before a measure existed have NaN for it."""
     examples = {name: values for chunk in chunks for name, values in chunk.columns.items()}
     return {
