@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from greenlet import getcurrent, greenlet
 
-from lewis_agents.neural.baseline_agent import DIVERGED, agent_with
+from lewis_agents.neural.baseline_agent import DIVERGED
 from lewis_agents.neural.stacks import metrics_of, training
 from lewis_agents.runtime.global_generators import kept_globals
 from lewis_env.checks import Floats, InputError
@@ -127,7 +127,8 @@ class RunWorld:
         for move, state in enumerate(self._states()):
             module = state.networks.module_with(row, state.weights)
             rng = stream(self.plan.seed, self._run, AGENTS + move).spawn(1)[0]
-            agent = agent_with(runs.learners[move], module, state.networks.observations, rng)
+            with training():
+                agent = runs.learners[move].agent(module, state.networks.observations, rng)
             agents.append(LastAgent(agent, runs.labels[move][row].tolist()))
         recording.agents[self._run] = agents.__getitem__
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from gymnasium import spaces
 from torch import Tensor
 
 from lewis_agents.neural.baselines import Baseline
-from lewis_agents.neural.networks import Networks, make_module
-from lewis_agents.neural.stacks import Batch, GumbelStack, Stack, Uniforms, make_stack, training
+from lewis_agents.neural.networks import Networks
+from lewis_agents.neural.stacks import Batch, GumbelStack, Stack, Uniforms, training
 from lewis_agents.runtime.global_generators import seed_globals
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.referee import Referee
@@ -128,15 +127,14 @@ class StackedRuns:
 
     def _make_stack(self, move: int, stream_number: int) -> Stack:
         step, learner = self.script.moves[move], self.learners[move]
-        shape = spaces.Discrete(step.observations), spaces.Discrete(step.actions)
         generators = [stream(self._plan.seed, run, stream_number) for run in self.runs]
         modules = []
         with training():
             for rng, seed in zip(generators, self._seeds, strict=True):
                 if callable(learner.network):  # a user's code may draw from any generator
                     seed_globals((seed + stream_number) % 2**32)
-                modules.append(make_module(learner, *shape, rng))
-            return make_stack(learner, modules, step.observations, generators)
+                modules.append(learner.module(step.observations, step.actions, rng))
+            return learner.stack(modules, step.observations, generators)
 
 
 def _joined(parts: Sequence[Batch]) -> Batch:

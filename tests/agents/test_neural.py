@@ -6,15 +6,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from gymnasium.spaces import Discrete
 from torch import nn
 from torch.distributions import Categorical
 from torch.nn import functional
 
 from lewis_agents import Gumbel, Pair, Reinforce, Supervised, check_agent, reinforce_supervised
 from lewis_agents.neural import baselines
-from lewis_agents.neural.networks import make_module
-from lewis_agents.neural.stacks import Batch, make_stack, training
+from lewis_agents.neural.stacks import Batch, training
 from lewis_env import Game, InputError, Population, Wiring, make_learner
 from lewis_harness import compare, simulate
 from lewis_harness.results.chunks import play_chunk
@@ -65,13 +63,12 @@ class Masked(Branching):
 
 def stack_and_modules(learner, seed, shape=(5, 4), runs=3):
     """Each run's module is also returned as a copy, to be trained on its own."""
-    spaces = [Discrete(size) for size in shape]
     stacked, alone = (
-        [make_module(learner, *spaces, np.random.default_rng([seed, run])) for run in range(runs)]
+        [learner.module(*shape, np.random.default_rng([seed, run])) for run in range(runs)]
         for _ in range(2)
     )
     generators = [np.random.default_rng([seed, run, 1]) for run in range(runs)]
-    return make_stack(learner, stacked, shape[0], generators), alone
+    return learner.stack(stacked, shape[0], generators), alone
 
 
 def assert_same_policies(stack, modules):

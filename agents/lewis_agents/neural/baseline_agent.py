@@ -1,12 +1,8 @@
 """One built-in network as an agent: a stack of one."""
 
 import numpy as np
-from gymnasium import spaces
-from torch import nn
 
-from lewis_agents.neural.baselines import Baseline, Supervised
-from lewis_agents.neural.networks import make_module
-from lewis_agents.neural.stacks import Batch, make_stack, metrics_of, training
+from lewis_agents.neural.stacks import Batch, Stack, metrics_of, training
 from lewis_env.checks import Floats, InputError, Ints
 
 DIVERGED = (
@@ -17,12 +13,9 @@ DIVERGED = (
 class NetworkAgent:
     """`unwrapped` is its `nn.Module`, which is trained in place."""
 
-    def __init__(
-        self, learner: Baseline, module: nn.Module, observations: int, rng: np.random.Generator
-    ) -> None:
-        self.batch_size, self.unwrapped = learner.batch_size, module
-        with training():
-            self._stack = make_stack(learner, [module], observations, [rng])
+    def __init__(self, stack: Stack) -> None:
+        self._stack, self.batch_size = stack, stack.batch_size
+        (self.unwrapped,) = stack.networks.modules
 
     def act_batch(self, observations: Ints) -> Ints:
         return self._stack.act(np.asarray(observations)[None])[0]
@@ -55,21 +48,3 @@ class SupervisedAgent(NetworkAgent):
                 "a supervised receiver names the type, so it needs a response for each"
             )
         self._learn(*self._games, types)
-
-
-def agent_with(
-    learner: Baseline, module: nn.Module, observations: int, rng: np.random.Generator
-) -> NetworkAgent:
-    kind = SupervisedAgent if isinstance(learner, Supervised) else NetworkAgent
-    return kind(learner, module, observations, rng)
-
-
-def new_agent(
-    learner: Baseline,
-    observation_space: spaces.Discrete,
-    action_space: spaces.Discrete,
-    rng: np.random.Generator,
-) -> NetworkAgent:
-    with training():
-        module = make_module(learner, observation_space, action_space, rng)
-    return agent_with(learner, module, int(observation_space.n), rng)

@@ -2,21 +2,24 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from gymnasium import spaces
 
+from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.pair import Pair
 from lewis_env.checks import InputError, flag, known_keys, real_number, refusal, whole_number
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from lewis_agents.neural.stacks import Stack
 
 MISSING = (
     "the neural learners need PyTorch and greenlet, which are not both installed. Add them with "
@@ -27,6 +30,8 @@ NO_OTHER_PARTNER = (
     "two-player game, with the same parameters, and takes no other partner"
 )
 Factory = Callable[[spaces.Discrete, spaces.Discrete], "nn.Module"]
+Generators = Sequence[np.random.Generator]
+TRIED_TOGETHER = 4  # modules, to see whether they can be stacked
 
 
 def installed() -> bool:
@@ -74,19 +79,45 @@ class Baseline:
     def with_parameters(self, **changes: Any) -> Self:
         return replace(self, **known_keys("key", changes.items(), self.parameters()))
 
-    def load(self) -> ModuleType:
+    def load(self) -> None:
         if not installed():
             raise InputError(MISSING)
-        return import_module("lewis_agents.neural.baseline_agent")
+        import_module("torch")
+
+    def module(self, observations: int, actions: int, rng: np.random.Generator) -> "nn.Module":
+        from lewis_agents.neural.networks import make_module, mlp
+
+        factory = self.network if callable(self.network) else partial(mlp, self.hidden)
+        return make_module(factory, observations, actions, rng)
 
     def work(self, observations: int, actions: int) -> float:
         """Roughly the numbers that an update of one run touches; infinite if it must run alone."""
         size: int | None = (observations + actions) * self.hidden or observations * actions
         if callable(self.network):
             from lewis_agents.neural.networks import stackable_size
+            from lewis_agents.neural.stacks import training
 
-            size = stackable_size(self, observations, actions)
+            rng = np.random.default_rng(0)
+            with kept_globals(), training():
+                seed_globals(0)
+                modules = [self.module(observations, actions, rng) for _ in range(TRIED_TOGETHER)]
+                size = stackable_size(modules, observations)
         return math.inf if size is None else size + (observations + self.batch_size) * actions
+
+    def stack(self, modules: Sequence["nn.Module"], observations: int, rngs: Generators) -> "Stack":
+        """One run for each module and generator."""
+        from lewis_agents.neural.networks import Networks
+        from lewis_agents.neural.stacks import ReinforceStack, SupervisedStack
+
+        kind = SupervisedStack if self.sees_types else ReinforceStack
+        networks = Networks(modules, observations, self.rate)
+        return kind(networks, rngs, self.batch_size, self.entropy)
+
+    def agent(self, module: "nn.Module", observations: int, rng: np.random.Generator) -> Any:
+        from lewis_agents.neural.baseline_agent import NetworkAgent, SupervisedAgent
+
+        kind = SupervisedAgent if self.sees_types else NetworkAgent
+        return kind(self.stack([module], observations, [rng]))
 
     def __call__(
         self,
@@ -94,7 +125,12 @@ class Baseline:
         action_space: spaces.Discrete,
         rng: np.random.Generator,
     ) -> Any:
-        return self.load().new_agent(self, observation_space, action_space, rng)
+        self.load()
+        from lewis_agents.neural.stacks import training
+
+        observations, actions = int(observation_space.n), int(action_space.n)
+        with training():
+            return self.agent(self.module(observations, actions, rng), observations, rng)
 
 
 @dataclass(frozen=True)
@@ -133,6 +169,15 @@ class Gumbel(Baseline):
         self.__dict__.update(
             temperature=real_number("temperature", self.temperature, 1e-3, 1e3),
             straight_through=flag("straight_through", self.straight_through),
+        )
+
+    def stack(self, modules: Sequence["nn.Module"], observations: int, rngs: Generators) -> "Stack":
+        from lewis_agents.neural.networks import Networks
+        from lewis_agents.neural.stacks import GumbelStack
+
+        networks = Networks(modules, observations, self.rate)
+        return GumbelStack(
+            networks, rngs, self.batch_size, self.entropy, self.temperature, self.straight_through
         )
 
     def __call__(self, *arguments: object) -> NoReturn:

@@ -1,7 +1,7 @@
 """One network for each of several runs, computed and trained as a single model."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,10 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.optim.adam import adam
 
-from lewis_agents.neural.baselines import Baseline
 from lewis_env.checks import InputError, refusal
-
-TRIED_TOGETHER = 4
 
 
 class Unstackable(InputError):
@@ -33,23 +30,27 @@ class MLP(nn.Sequential):
         return units.mT
 
 
+def mlp(hidden: int, observation_space: spaces.Discrete, action_space: spaces.Discrete) -> MLP:
+    inputs, actions = int(observation_space.n), int(action_space.n)
+    linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is set here
+    if hidden:
+        return MLP(linear(inputs, hidden), nn.Tanh(), linear(hidden, actions))
+    return MLP(linear(inputs, actions))
+
+
 def make_module(
-    learner: Baseline,
-    observation_space: spaces.Discrete,
-    action_space: spaces.Discrete,
+    factory: Callable[[spaces.Discrete, spaces.Discrete], object],
+    observations: int,
+    actions: int,
     rng: np.random.Generator,
 ) -> nn.Module:
     """A new network, whose first weights come from `rng`."""
-    inputs, hidden, actions = int(observation_space.n), learner.hidden, int(action_space.n)
     outside = torch.get_rng_state()
     torch.default_generator.manual_seed(int(rng.integers(2**63)))
     try:
-        if callable(learner.network):
-            return _checked(learner.network(observation_space, action_space), inputs, actions)
-        linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is set here
-        if hidden:
-            return MLP(linear(inputs, hidden), nn.Tanh(), linear(hidden, actions))
-        return MLP(linear(inputs, actions))
+        module = factory(spaces.Discrete(observations), spaces.Discrete(actions))
+        own = getattr(factory, "func", None) is mlp
+        return module if own else _checked(module, observations, actions)
     finally:
         torch.set_rng_state(outside)
 
@@ -159,12 +160,10 @@ class Networks:
             raise Unstackable("network makes modules that differ beyond their tensors")
 
 
-def stackable_size(learner: Baseline, observations: int, actions: int) -> int | None:
-    """The parameters in one of the learner's networks, or None if they cannot be stacked."""
-    rng, shape = np.random.default_rng(0), (spaces.Discrete(observations), spaces.Discrete(actions))
-    modules = [make_module(learner, *shape, rng) for _ in range(TRIED_TOGETHER)]
+def stackable_size(modules: Sequence[nn.Module], observations: int) -> int | None:
+    """The parameters in one of the modules, or None if they cannot be stacked."""
     try:
-        networks = Networks(modules, observations, learner.rate)
+        networks = Networks(modules, observations, 0)
         torch.autograd.grad(networks.logits().sum(), networks.trained, allow_unused=True)
     except (Unstackable, RuntimeError):
         return None

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from lewis_agents.neural.baselines import NO_OTHER_PARTNER, Baseline, Gumbel, Supervised
 from lewis_agents.neural.networks import Networks
 from lewis_agents.neural.torch_state import TorchSettings
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, Ints
 
 BASELINE_RATE = 0.1
 LEAST_LOG = -1e4  # a network may mask an action with -inf, and 0 · -inf is NaN
@@ -49,11 +48,18 @@ class Batch(NamedTuple):
 class Stack:
     """`policies[action, run, observation]` changes only in `learn`, to a new array."""
 
-    def __init__(self, learner: Baseline, networks: Networks, uniforms: Uniforms) -> None:
-        self.learner, self.networks, self.uniforms = learner, networks, uniforms
+    def __init__(
+        self,
+        networks: Networks,
+        generators: Sequence[np.random.Generator],
+        batch_size: int,
+        entropy: float,
+    ) -> None:
+        self.networks, self.uniforms = networks, Uniforms(generators)
+        self.batch_size, self.entropy = batch_size, entropy
         self.losses = np.full(networks.runs, np.nan)  # of the last update
         self._runs = np.arange(networks.runs)[:, None]
-        self._by_observation = networks.observations <= learner.batch_size
+        self._by_observation = networks.observations <= batch_size
         self._refresh()
 
     def act(self, observations: Ints) -> Ints:
@@ -73,7 +79,7 @@ class Stack:
         places = targets * logs[0].size + cells
         sums = np.bincount(places.ravel(), weights.ravel(), logs.size).reshape(logs.shape)
         visits = np.bincount(cells.ravel(), minlength=logs[0].size).reshape(logs[0].shape)
-        bonuses = -self.learner.entropy * visits * (np.exp(logs) * logs)
+        bonuses = -self.entropy * visits * (np.exp(logs) * logs)
         self.losses = (sums * logs + bonuses).sum(axis=0).sum(axis=1) / -games
         slopes = torch.from_numpy((sums + bonuses) / -games).to(log_policy.dtype)
         descend((slopes * log_policy).sum(), [self])
@@ -128,10 +134,17 @@ class SupervisedStack(Stack):
 class GumbelStack(Stack):
     """The action is the largest of logits plus Gumbel noise: an exact draw from the policy."""
 
-    learner: Gumbel
-
-    def __init__(self, learner: Baseline, networks: Networks, uniforms: Uniforms) -> None:
-        super().__init__(learner, networks, uniforms)
+    def __init__(
+        self,
+        networks: Networks,
+        generators: Sequence[np.random.Generator],
+        batch_size: int,
+        entropy: float,
+        temperature: float,
+        straight_through: bool,
+    ) -> None:
+        super().__init__(networks, generators, batch_size, entropy)
+        self.temperature, self.straight_through = temperature, straight_through
         self.noise: list[Floats] = []  # of the games since the last update
 
     def act(self, observations: Ints) -> Ints:
@@ -141,9 +154,6 @@ class GumbelStack(Stack):
         self.noise.append(-np.log(waits))
         return (self.policies[:, self._runs, observations] / waits).argmax(axis=0)
 
-    def learn(self, batch: Batch) -> None:
-        raise InputError(NO_OTHER_PARTNER)
-
     def learn_with(self, receivers: "GumbelStack", sent: Batch, heard: Batch) -> None:
         """Jang, Gu and Poole (2017), Eq. 2. An error shifts the relaxed signal as the real one."""
         noise, self.noise, receivers.noise = np.concatenate(self.noise, axis=2), [], []
@@ -151,18 +161,18 @@ class GumbelStack(Stack):
         signals = len(log_policy)
         log_policy = log_policy.gather(2, torch.tensor(rows).expand(noise.shape))
         noisy = log_policy + torch.from_numpy(noise).to(log_policy.dtype)
-        relaxed = (noisy / self.learner.temperature).softmax(0)
+        relaxed = (noisy / self.temperature).softmax(0)
         if (shifts := heard.observations - sent.actions).any():
             sources = (np.arange(signals)[:, None, None] - shifts) % signals
             relaxed = relaxed.gather(0, torch.from_numpy(sources))
         inputs = relaxed.permute(1, 2, 0)
-        if self.learner.straight_through:
+        if self.straight_through:
             inputs = receivers._one_hot(heard.observations) + (inputs - inputs.detach())
         log_responses = _log_softmax(receivers.networks.logits(inputs))
         gains = log_responses.gather(0, torch.from_numpy(heard.types)[None])[0]
-        if self.learner.entropy:
+        if self.entropy:
             entropies = -(log_policy.exp() * log_policy.clamp(min=LEAST_LOG)).sum(0)
-            gains = gains + self.learner.entropy * entropies
+            gains = gains + self.entropy * entropies
         losses = -gains.mean(1)
         self.losses = receivers.losses = losses.detach().numpy()
         descend(losses.sum(), [self, receivers])
@@ -187,17 +197,6 @@ def metrics_of(policy: Floats, loss: float) -> dict[str, float]:
 
 def _log_softmax(logits: Tensor) -> Tensor:
     return logits.permute(2, 0, 1).log_softmax(0)
-
-
-def make_stack(
-    learner: Baseline,
-    modules: Sequence[nn.Module],
-    observations: int,
-    generators: Sequence[np.random.Generator],
-) -> Stack:
-    kinds = {Gumbel: GumbelStack, Supervised: SupervisedStack}
-    kind = next((kinds[each] for each in kinds if isinstance(learner, each)), ReinforceStack)
-    return kind(learner, Networks(modules, observations, learner.rate), Uniforms(generators))
 
 
 @contextmanager
