@@ -3,17 +3,22 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
+from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.equations import ALL
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import MAX_ROUNDS
+from lewis_env.games.script import Move
 from lewis_env.protocol import RunInfo
 from lewis_harness.engine.batches import Batches, can_be_batched
 from lewis_harness.engine.changing import NEVER, changing
@@ -53,8 +58,10 @@ class EnvWorld:
         outcomes: OutcomesWithMetrics,
         recording: Recording | None,
     ) -> None:
-        self.plan, self.outcomes, self.recording = plan, outcomes, recording
-        payoffs: Any = [0.0] * plan.window  # Python reads lists faster than arrays
+        # Python reads lists faster than arrays.
+        lists: Any = {"checkpoints": plan.checkpoints.tolist(), "alarm": [0]}
+        payoffs: Any = [0.0] * plan.window
+        self.plan, self.outcomes, self.recording = replace(plan, **lists), outcomes, recording
         self.recent = Recent(payoffs, payoffs + payoffs[:1])
         self._setting, self._script = setting, setting.game.script
         self._phases = [game.script for game in setting.timeline.games]
@@ -67,6 +74,8 @@ class EnvWorld:
         greedy = setting.options.criterion == "greedy"
         self._judge = Judge(self._phases[-1], setting.kinds, bar, greedy)
         self._closers: dict[int, Callable[[], object]] = {}  # by agent
+        self._reusable: dict[int, RuleAgent] = {}  # by agent
+        self._blanks: dict[int, NDArray[np.uint64]] = {}  # of their tables, by kind
         self._batches: Batches | None = None
         self.players: dict[str, Player] = {}
 
@@ -180,8 +189,7 @@ class EnvWorld:
         move, member = divmod(number, self._script.members)
         plan, step, kind = self.plan, self._script.moves[move], self._setting.kinds[number]
         labels = self._dealt[move] if plan.relabel[kind] else list(range(step.actions))
-        shape = spaces.Discrete(step.observations), spaces.Discrete(step.actions)
-        agent: Any = self._setting.learners[kind](*shape, stream(plan.seed, self._run, own_stream))
+        agent = self._make_agent(number, step, stream(plan.seed, self._run, own_stream))
         if hasattr(agent, "close"):
             self._closers[number] = agent.close
         # A trial before the job plays no game, and must leave no log.
@@ -197,6 +205,20 @@ class EnvWorld:
             player.actor.act_many(np.arange(player.actor.room) % step.observations)
         self.players[player.name] = player
         return player
+
+    def _make_agent(self, number: int, move: Move, rng: np.random.Generator) -> Any:
+        """A built-in rule's agent is used again, since making one takes as long as 100 games."""
+        kind, shape = self._setting.kinds[number], (move.observations, move.actions)
+        if agent := self._reusable.get(number):
+            if kind not in self._blanks:
+                self._blanks[kind] = compiled_table(agent.rule, *shape).plain.block
+            agent.restart(self._blanks[kind], rng)
+            return agent
+        made = self._setting.learners[kind](*map(spaces.Discrete, shape), rng)
+        ours = self._setting.profiles[kind].built_in and isinstance(made, RuleAgent)
+        if ours and not self.recording:
+            self._reusable[number] = made
+        return made
 
 
 def _last_agent(players: dict[str, Player], number: int) -> LastAgent:

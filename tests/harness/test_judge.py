@@ -5,6 +5,7 @@ import pytest
 
 from lewis_env import Game, InputError, Population
 from lewis_harness import simulate
+from support import TABLE_RULES
 
 
 class Greedy:
@@ -74,3 +75,11 @@ def test_a_run_stops_whose_actions_contradict_its_policy(learner, options):
 def test_an_honest_agent_is_left_alone(game, learner):
     results = simulate(game, learner, runs=2, max_games=1500, hold=1500, seed=0, workers=1)
     assert results.columns["played"].min() >= 1500
+
+
+@pytest.mark.parametrize("name", TABLE_RULES)
+def test_a_rules_agent_that_is_used_again_plays_as_a_new_one(name):
+    options = {"runs": 3, "max_games": 60, "hold": 0, "seed": 0, "engine": "env", "workers": 1}
+    again, kept = (simulate(Game(3), name, keep=keep, **options) for keep in (False, True))
+    for measure in ("games", "success", "earned"):
+        np.testing.assert_array_equal(again.columns[measure], kept.columns[measure])

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lewis_agents.runtime import table_calls
 from lewis_agents.runtime.binding import State
@@ -31,6 +32,11 @@ class RuleAgent:
         key = int(rng.integers(2**63))
         self._bind(key)
         self._call(self._begin, key)
+
+    def restart(self, blank: NDArray[np.uint64], rng: np.random.Generator) -> None:
+        """Become a new agent. `blank` is the block of a compiled table that has not begun."""
+        self.tables.plain.block[:], self.changed = blank, ALL
+        self._call(self._begin, int(rng.integers(2**63)))
 
     def act(self, observation: int) -> int:
         if observation.__class__ is not int or not 0 <= observation < self._observations:
