@@ -68,8 +68,8 @@ class EnvWorld:
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for game in setting.timeline.games]
         self._log = recording if recording and recording.games else None
         self._by_policies = plan.criterion == POLICIES
-        # Whether a policy may have changed since it was read: a population may share a model.
-        self._reads_first = self._script.members > 1 or not self._by_policies
+        # Then a policy may change between an agent's own games.
+        self._may_share_a_model = self._by_policies and self._script.members > 1
         bar = plan.bar if self._by_policies else None
         greedy = setting.options.criterion == "greedy"
         self._judge = Judge(self._phases[-1], setting.kinds, bar, greedy)
@@ -108,7 +108,7 @@ class EnvWorld:
             self._start_env(phase)
         script, players, judge = self._phases[phase], list(self.players.values()), self._judge
         judge.decide()
-        self._any_batched = any(player.batched for player in players)
+        self._follows_any = self._by_policies or any(player.batched for player in players)
         self._batches = None
         if can_be_batched(script, players):
             self._batches = Batches(
@@ -120,7 +120,7 @@ class EnvWorld:
             return self._batches.play(count, slot, until_above)
         above, env, referee, recent = 0, self._env, self._env.referee, self.recent
         for played in range(count):
-            self._play_one(self._by_policies or (game + played) % SAMPLE_EVERY == 0)
+            self._play_one(not self._by_policies and (game + played) % SAMPLE_EVERY == 0)
             players, rewards = referee.last_players, env.rewards
             recent.payoffs[slot + played] = (rewards[players[0]] + rewards[players[-1]]) / 2
             if self._log:
@@ -150,12 +150,13 @@ class EnvWorld:
                 stack.callback(close)
             self._closers = {}
 
-    def _play_one(self, judged: bool) -> None:
+    def _play_one(self, sampled: bool) -> None:
+        """A `sampled` game is held against the policies when they are read for the next such."""
         env, players, judge, moves = self._env, self.players, self._judge, []
         for _ in self._script.moves:
             player = players[env.agent_selection]
-            if judged and self._reads_first and not player.reports:
-                judge.read(player, ALL)
+            if (sampled or self._may_share_a_model) and not player.reports:
+                judge.read(player, ALL, *player.last_sample)
             observation = int(env.observe(player.name))
             action = player.actor.act(observation)
             if action.__class__ is not int or not 0 <= action < len(player.labels):
@@ -170,12 +171,13 @@ class EnvWorld:
             if player.reveals:
                 whole = player.whole_game(env.referee.script, env.referee.last_values)
                 player.actor.reveal(*map(int, whole))
-        if not (judged or self._any_batched):
+            if sampled:
+                player.last_sample = observation, action
+        if not self._follows_any:
             return
         for player, observation, action in moves:
-            if not (judged or player.batched):
-                continue
-            if change := player.actor.changed if player.reports else ALL:
+            change = player.actor.changed if player.reports else ALL
+            if change and (self._by_policies or player.batched):
                 judge.read(player, change, observation, action)
                 changed = True
         if changed:

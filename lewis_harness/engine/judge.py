@@ -8,7 +8,7 @@ from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.equations import ALL, ROW
 from lewis_agents.runtime.structs import Struct
-from lewis_agents.runtime.table import Table
+from lewis_agents.runtime.table import NO_ACTION, Table
 from lewis_agents.runtime.table_making import empty_table
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import Script
@@ -17,7 +17,6 @@ from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.players import Player
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 
-NO_ACTION = -1
 SOUND, MALFORMED, CONTRADICTED = range(3)
 STAKES = (0.02, 0.3, 0.9)
 GUESSES = 3

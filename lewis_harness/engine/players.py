@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lewis_agents.rules.frozen import Frozen
+from lewis_agents.runtime.table import NO_ACTION
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.plan import Values
@@ -39,6 +40,7 @@ class Player:
         self.reports = self.batched or (self.trusted and hasattr(agent, "changed"))
         self.frozen = type(getattr(agent, "rule", None)) is Frozen
         self.has_learned = False
+        self.last_sample = 0, NO_ACTION  # an observation, and the action that is yet to be judged
         self.reveals = hasattr(agent, "reveal")
         self._revealed = self._own_names(script, phases) if self.reveals else []
 

@@ -109,10 +109,11 @@ def play_runs(world: World, first: int, budget: int) -> None:
                 continue
             if plan.stop[0] or plan.alarm[0]:
                 return
-            holding = reached > 0 and game < end
-            count = (min(pause, end) if holding else pause) - game
-            count = min(min(count, window - slot), MOST_AT_ONCE)
-            count, above = world.play(game, 1 if criterion == WINDOW else count, slot, not reached)
+            holding, count = reached > 0 and game < end, 1
+            if criterion != WINDOW:
+                count = (min(pause, end) if holding else pause) - game
+                count = min(min(count, window - slot), MOST_AT_ONCE)
+            count, above = world.play(game, count, slot, not reached)
             game, slot = game + count, slot + count
             if criterion == WINDOW:
                 in_ring += recent.successes[slot - 1]
