@@ -8,7 +8,7 @@ import numpy as np
 
 from lewis_agents.runtime.equations import ROW
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
-from lewis_agents.runtime.table import Table
+from lewis_agents.runtime.table import GROUP, Table
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script
 from lewis_env.measures.thresholds import MARGIN
@@ -72,9 +72,11 @@ class ScriptWatcher(Struct):
 
     def recount(self) -> None:
         self.recounts += 1
+        changed = 0
         for index in range(self.marked_count):
-            self.read(self.marked[index])
-        for index in range(self.marked_count):
+            agent = self.marked[changed] = self.marked[index]
+            changed += self.read(agent)
+        for index in range(changed):
             agent = self.marked[index]
             for place in range(self.offsets[agent], self.offsets[agent + 1]):
                 meeting = self.attended[place]
@@ -84,25 +86,26 @@ class ScriptWatcher(Struct):
                     self.fails[meeting], self.counted_in[meeting] = fails, self.recounts
         self.marked_count = self.marked_meetings = 0
 
-    def read(self, agent: int) -> None:
-        """Copy a marked agent's changed rows, made greedy if that is the criterion."""
+    def read(self, agent: int) -> bool:
+        """Copy a marked agent's rows, greedy if that is the criterion. False if none differs."""
         table, only = self.tables[agent], self.marks[agent]
-        names, weights = self.labels_of(agent).names, table.weights
+        names, weights, differs = self.labels_of(agent).names, table.weights, False
         self.marks[agent] = CLEAN
         for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
             table.freshen(row)
             source, target = row * table.width, self.starts[agent] + row * table.actions
-            scale, cutoff, ties = table.scales[row], 0.0, 0
+            scale, cutoff = table.scales[row], 0.0
             if self.greedy:
-                for action in range(table.actions):
-                    cutoff = max(cutoff, weights[source + action] * (1 - MARGIN))
+                cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
                 for action in range(table.actions):
                     ties += weights[source + action] >= cutoff
                 scale = 1 / ties
             for action in range(table.actions):
-                weight = weights[source + action]
+                weight, place = weights[source + action], target + names[action]
                 share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
-                self.policies[target + names[action]] = share
+                differs |= self.policies[place] != share
+                self.policies[place] = share
+        return differs
 
     def loses_too_much(self, meeting: int) -> bool:
         loss, true_type = 0.0, self.witness
@@ -134,6 +137,15 @@ class ScriptWatcher(Struct):
                         chances[reached] += chance * entries[entry + value]
             now, later = later, now
         return chances[now]
+
+
+def _highest(weights: Floats, start: int, stop: int) -> float:
+    """Of a row with its padding. In fours, since each comparison waits for the one before."""
+    best = 0.0
+    for index in range(start, stop, GROUP):
+        first = max(weights[index], weights[index + 1])
+        best = max(best, max(first, max(weights[index + 2], weights[index + 3])))
+    return best
 
 
 def policy_starts(script: Script) -> list[int]:

@@ -110,6 +110,8 @@ def learning_curves(
     titles = _curve_titles(shown, measure, one=isinstance(keywords.get("ax"), Axes))
     rows, columns = _grid_shape(len(titles))
     size = max(6, 3.7 * columns), 0.9 + 3 * rows + 0.1 * len(shown)
+    if shown[0].options.schedule:  # a logarithm would squeeze every recovery
+        keywords = {"xscale": "linear"} | keywords
     chart = _Chart(shown, keywords, len(titles), size)
     for index, results in enumerate(shown):
         curves = results.curves() if results.curve_titles else None
