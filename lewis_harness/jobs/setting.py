@@ -78,10 +78,6 @@ class Setting:
         """The game in which a run ends, and is judged."""
         return self.timeline.games[-1]
 
-    @property
-    def is_mixed(self) -> bool:
-        return len(self.learners) > len(self.game.script.moves)
-
     def in_force(self, games: int) -> tuple[Scripted, float | None]:
         """The game and θ by which policies are measured after so many games."""
         game, given = self.timeline.game_after(games), self.options.threshold

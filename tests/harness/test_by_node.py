@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lewis_harness
-from lewis_agents import Pair, frozen
+from lewis_agents import UCB1, Pair, frozen
 from lewis_env import Game, InputError, Population
 from lewis_harness import compare, simulate, sweep
 from support import WinStay, assert_same_runs
@@ -40,6 +40,16 @@ def test_who_is_the_default_makes_no_difference(engine):
     assert_same_runs(first, third)
     assert first.learner == "roth-erev + ucb1 at [4 0-1]"
     assert (first.success != play(RING, "roth-erev", engine=engine).success).all()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_each_node_gives_its_own_trained_agent(engine):
+    results = play(RING, "roth-erev", by_node={1: "ucb1", 4: "ucb1"}, engine=engine)
+    trained, last = results.agents(2), results.replay(2).policies[1][-1]
+    agents = [trained[f"receiver_{node}"].unwrapped for node in RING.nodes]
+    assert [node for node in RING.nodes if isinstance(agents[node].rule, UCB1)] == [1, 4]
+    for agent, policy in zip(agents, last, strict=True):
+        np.testing.assert_allclose(np.sort(agent.policy()), np.sort(policy))
 
 
 def test_different_mixtures_have_different_labels():

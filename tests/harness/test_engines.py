@@ -346,7 +346,19 @@ def test_the_fast_path_plays_the_interpreters_runs(prior, signals, error, spec, 
         assert_same_runs(fast, simulate(game, spec, workers=1, **options))
 
 
-@pytest.mark.parametrize("arguments", [[], ["--engine=env"], ["--graph=ring", "--nodes=3"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["--engine=env"],
+        [
+            "--graph=ring",
+            "--nodes=3",
+            "--by-node={1: 'ucb1'}",
+            "--schedule={'at': 30, 'error': 0.1, 'reset': 'all', 'share': 0.4}",
+        ],
+    ],
+)
 def test_nothing_needs_to_be_compiled(arguments, lewis):
     job = [
         "run",

@@ -155,6 +155,17 @@ def test_turnover_draws_different_nodes_alike(reset):
     assert_share(counts, 300, 0.4)
 
 
+@pytest.mark.parametrize("learner", [WSLI, WinStay, partial(BatchDiarist, made=list)])
+def test_a_replay_lists_each_game_under_its_own_phase(learner):
+    schedule = [{"at": 21, "signal_error": 1, "prior": [0, 1]}, {"at": 49, "reset": "receiver"}]
+    options = {"runs": 2, "max_games": 50, "schedule": schedule, "threshold": 0.9}
+    results = play(Game(prior=[1, 0]), learner, **options)
+    history, late = results.replay(1).history, [False] * 21 + [True] * 29
+    assert history["type"].tolist() == late
+    assert (history["sender_action"] != history["receiver_observation"]).tolist() == late
+    assert (results.agents(1).receiver.policy() == 0.5).sum() >= 2  # it has played one game
+
+
 def test_reveal_follows_a_game_that_gains_errors():
     class Watcher(Diarist):
         def reveal(self, true_type, signal, response):
