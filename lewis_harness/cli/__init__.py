@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
 
@@ -13,6 +14,8 @@ from lewis_env.checks import InputError
 from lewis_harness.cli import playing, reading
 from lewis_harness.cli.arguments import with_option_name
 from lewis_harness.cli.output import remark
+
+UsageError: Any = typer.BadParameter.__base__  # Typer does not export it
 
 app = typer.Typer(
     help="Learning in Lewis signaling games.",
@@ -41,7 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # for specs such as my_module:MyAgent
     try:
-        app(arguments, prog_name="lewis")
+        sys.exit(app(arguments, prog_name="lewis", standalone_mode=False) or 0)
+    except UsageError as error:  # left to Typer, a long line would break inside a word
+        error.show(message := io.StringIO())
+        remark(message.getvalue().rstrip())
+        sys.exit(2)
     except InputError as error:
         remark(f"Error: {with_option_name(str(error))}")
         sys.exit(2)

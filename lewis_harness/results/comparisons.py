@@ -111,7 +111,7 @@ def differences(
     comparisons, rows, explained = count * len(asked.measures), [], []
     for pair in pairs:
         for measure in asked.measures:
-            (first, note), (second, other_note) = (_sample(each, measure, asked) for each in pair)
+            (first, note), (second, other_note) = (sample(each, measure, asked) for each in pair)
             explained += [note, other_note]
             gap = intervals.difference(first, second, intervals.TAIL / comparisons)
             estimate, low, high = np.array(gap).tolist()
@@ -136,7 +136,7 @@ def differences(
     return Differences(rows, [*whole, *notes])
 
 
-def _sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str]:
+def sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str]:
     """A value for each run, and a note that says what it is."""
     if measure in ("games", "failure_rate"):
         return _conventions(results, measure)

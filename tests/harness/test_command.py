@@ -82,7 +82,7 @@ def test_every_keyword_is_an_option(lewis):
         ("replay . --animation a.png", "--animation"),
         ("agents q-lerning", "learner 'q-lerning' is unknown. Did you mean 'q-learning'"),
         ("run --agent q-learning --runs 1,000", "--runs must be a whole number"),
-        ("run --agent q-learning --payoffs 1,0;0", "--payoffs must be a matrix"),
+        ("run --agent q-learning --payoffs 1,0;0", "--payoffs must be a table"),
         ("run --agent q-learning --types 100000", "--types must be a whole number from 2 to 4,096"),
         ("run --agent q-learning --agent ucb1", "--agent must be given once"),
         ("run --sender q-learning --receiver ucb", "--receiver ucb: learner 'ucb' is unknown. Did"),
@@ -209,6 +209,10 @@ def test_on_a_terminal_lines_break_between_words(lewis, monkeypatch):
     shown = lewis(*command).stdout
     assert max(map(len, shown.splitlines())) <= 80 < len(caption)
     assert shown.split("\n\n")[0].split() == caption.split()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    refused = lewis("run", "--typos=3")
+    assert refused.returncode == 2 and "--types" in refused.stderr
+    assert max(map(len, refused.stderr.splitlines())) <= 80
 
 
 def test_compare_plays_the_papers_rules_and_stable_baselines3(lewis, tmp_path):
