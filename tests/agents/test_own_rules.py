@@ -309,6 +309,14 @@ def count_in_a_list(self, q, move):
     q[move.observation, move.action] += len(SEEN)
 
 
+def factorial(n):
+    return n * factorial(n - 1) if n else 1
+
+
+def recur(self, q, move):
+    q[move.observation, move.action] += factorial(3)
+
+
 def overflow(self, q, move):
     q[move.observation, move.action] += (move.action + 3) ** 41 % 1000
 
@@ -351,6 +359,7 @@ def add_noise(self, q, move):
         ({"update": add_noise}, r"(?s)np.random.random\(\).*Use move.rng"),
         ({"update": add_compiled_noise}, r"(?s)np.random.random\(\).*Use move.rng"),
         ({"update": write_flat}, r"(?s)q.flat.*no index would be checked"),
+        ({"update": recur}, "calls itself"),
         ({"update": overflow}, "other numbers compiled"),
         ({"__init__": lambda self: None}, "must not have __init__"),
     ],

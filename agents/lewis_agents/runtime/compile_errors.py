@@ -13,6 +13,7 @@ from lewis_agents.runtime.fingerprint import OWN_PACKAGES
 from lewis_env.checks import InputError
 
 UNSEEDED = "Compiled, the global generators would ignore the seed. Use move.rng.random()."
+RECURSIVE = "Numba crashes on a cached function that calls itself. Use a loop."
 # Numba checks no index that goes through these.
 UNCHECKED = ("flat", "ctypes", "as_strided", "carray", "farray", "itemset", "put")
 # Their code is compiled already, and keeps the constants that it was compiled with.
@@ -70,7 +71,8 @@ def refuse_unsafe(function: FunctionType) -> None:
             value = getattr(value, name, None) if isinstance(value, ModuleType) else None
         else:
             continue
-        if cause := _danger(name, value):
+        recurs = getattr(value, "py_func", value) is function
+        if cause := RECURSIVE if recurs else _danger(name, value):
             line = step.positions and step.positions.lineno
             raise compile_error(function.__code__.co_filename, line or 0, cause)
 

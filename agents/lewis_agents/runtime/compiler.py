@@ -16,7 +16,7 @@ import numpy as np
 
 from lewis_agents.runtime.cloning import Cloner
 from lewis_agents.runtime.compile_errors import CompileError, refuse_unsafe, shortened
-from lewis_agents.runtime.fingerprint import OWN_PACKAGES, fingerprint, package_of, read_code
+from lewis_agents.runtime.fingerprint import OWN_PACKAGES, fingerprint, package_of
 from lewis_agents.runtime.portable import compiles
 from lewis_agents.runtime.structs import FUNCTIONS, METHODS, Form, Handle, Struct
 
@@ -219,7 +219,6 @@ def _own_cloner() -> Cloner:
 
 
 def _jitted(function: FunctionType, clone: FunctionType, checked: bool) -> object:
-    import numba
     from numba.extending import register_jitable
 
     from lewis_agents.runtime import intrinsics
@@ -229,8 +228,6 @@ def _jitted(function: FunctionType, clone: FunctionType, checked: bool) -> objec
     if checked:
         refuse_unsafe(function)
     _name_apart(clone, fingerprint(function, checked))
-    if function.__name__ in read_code(function.__code__)[1]:  # only this form can call itself
-        return numba.njit(clone, boundscheck=checked, **_OPTIONS)
     return register_jitable(boundscheck=checked, **_OPTIONS)(clone)
 
 
