@@ -15,7 +15,7 @@ import lewis_env
 from lewis_agents import Frozen, frozen
 from lewis_env import Game, InputError, Population, chain, team
 from lewis_harness import compare, cross_play, load, simulate, sweep
-from support import WinStay, agent_of, assert_mean, assert_same_runs, assert_share
+from support import ROOT, WinStay, agent_of, assert_mean, assert_same_runs, assert_share
 
 GAME = Game(prior=[1, 2, 3, 4])
 ALONE = {"seed": 0, "workers": 1}
@@ -374,3 +374,45 @@ def test_cross_play_refuses_what_cannot_meet():
         cross_play(study[0], game=Game(3))
     with pytest.raises(InputError, match="different games"):
         cross_play(study[0], other)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"agent": "reinforce"},
+        {"agent": "reinforce-supervised"},
+        {"agent": "gumbel"},
+        {"sender": frozen(np.eye(4)), "receiver": "reinforce"},
+        {"sender": "reinforce", "receiver": frozen(np.eye(4))},
+    ],
+    ids=range(5),
+)
+def test_the_built_in_networks_come_out_of_their_stack(roles, keep):
+    torch = pytest.importorskip("torch")
+    results = simulate(GAME, runs=3, max_games=300, hold=0, keep=keep, **roles, **ALONE)
+    np.testing.assert_allclose(np.diag(cross_play(results, workers=1)), results.success)
+    for agent in pickle.loads(pickle.dumps(results.agents(2))).values():
+        if isinstance(inner := agent.unwrapped, torch.nn.Module):
+            own = inner(torch.eye(4)).softmax(1).detach()
+        else:
+            own = inner.policy()
+        np.testing.assert_allclose(agent.policy()[:, agent.labels], own, atol=1e-5)
+    games = results.replay(2).history
+    assert len(games) == results.columns["played"][2]
+    assert games["sender_payoff"].mean() == pytest.approx(results.columns["earned"][2])
+
+
+def test_the_example_of_a_whole_study(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    source = (ROOT / "examples/whole_study.py").read_text()
+    assert len(source.splitlines()) < 40 and '"runs": 30' in source
+    exec(source.replace('"runs": 30', '"runs": 2'), found := {"__name__": "__main__"})
+    assert {each.name for each in tmp_path.glob("*.png")} == {
+        "curves.png",
+        "cross-play.png",
+        "recovery.png",
+    }
+    assert found["study"]["Network"].success.mean() > 0.7
+    assert (found["recovery"]["q-learning"].games > 1).any()
