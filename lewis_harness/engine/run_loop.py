@@ -71,8 +71,10 @@ class World(Protocol):
     """Plays one run at a time."""
 
     plan: Plan
-    outcomes: Outcomes
     recent: Recent
+
+    @property
+    def outcomes(self) -> Outcomes: ...
 
     def begin(self, run: int) -> None: ...
 
