@@ -416,3 +416,12 @@ def test_the_example_of_a_whole_study(tmp_path, monkeypatch):
     }
     assert found["study"]["Network"].success.mean() > 0.7
     assert (found["recovery"]["q-learning"].games > 1).any()
+
+
+def test_kept_policies_follow_a_folder_to_a_higher_cap(tmp_path):
+    plan = {"game": {"types": 3}, "learner": [{"agent": "roth-erev"}], "runs": 20, "seed": 0}
+    first = sweep(plan | {"keep": True, "max_games": 500}, tmp_path, workers=1)[0]
+    assert 0 < first.converged.sum() < 20
+    sweep(plan | {"max_games": 2000}, tmp_path, workers=1)
+    fresh = simulate(Game(3), "roth-erev", runs=20, max_games=2000, keep=True, **ALONE)
+    assert_same_runs(load(tmp_path)[0], fresh)
