@@ -79,7 +79,7 @@ def _line(row: list[str], names: int) -> str:
 def _character(character: str) -> str:
     if character in _COMMANDS or character.isascii():
         return _COMMANDS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         base = r"\i" if letter == "i" else letter
         return rf"\{_ACCENTS[marks[0]]}{{{base}}}"

@@ -175,7 +175,8 @@ class _Chart:
         if self.look.bands:
             colour = self._lines[index].get_color()
             alpha = min(0.2, 0.6 / len(self._summaries))  # so that lines show through all of them
-            axes.fill_between(x, low, high, color=colour, linewidth=0, **{"alpha": alpha} | more)
+            more.setdefault("alpha", alpha)
+            axes.fill_between(x, low, high, color=colour, linewidth=0, **more)
 
     def label(self, axes: Axes, xlabel: str, ylabel: str) -> None:
         look = self.look

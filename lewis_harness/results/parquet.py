@@ -148,7 +148,7 @@ def read_part(path: Path) -> pa.Table:
 
 
 def columns_of(table: pa.Table, row: int, count: int) -> Columns:
-    found = {}
+    found: Columns = {}
     for name, column in zip(table.column_names, table.slice(row, count).columns, strict=True):
         if name == "metrics" and not column.null_count:
             runs = [dict(run) for run in column.to_pylist()]

@@ -13,6 +13,8 @@ from lewis_harness.results.measures import Columns
 from lewis_harness.results.runs import joined
 
 PART_BYTES = 16 << 20
+TASK_SECONDS = 0.002  # about what it costs to hand out and save a task, however short
+MANY_GAPS = 200
 
 
 class SavedRuns:
@@ -41,10 +43,29 @@ class SavedRuns:
             done = max(done, stop)
         return gaps
 
+    def long_gaps(self, key: str, runs: int, stack_width: int) -> list[tuple[int, int]]:
+        """Joined where playing the runs between them again is quicker than going around those.
+
+        That is within a stack, which is played whole, and between very many gaps that lie close.
+        """
+        gaps, saved, width = self.gaps(key, runs), self._saved[key], max(1, stack_width)
+        if not saved:
+            return gaps
+        per_run = sum(each.seconds for each in saved) / sum(e.stop - e.start for e in saved)
+        long = gaps[:1]
+        for start, stop in gaps[1:]:
+            first, end = long[-1]
+            close = len(gaps) > MANY_GAPS and (start - end) * per_run < TASK_SECONDS
+            if close or (end - 1) // width == start // width:
+                long[-1] = first, stop
+            else:
+                long.append((start, stop))
+        return long
+
     def chunks(self, key: str, runs: int) -> Iterator[Chunk]:
         """Of those among the first `runs`, in order."""
         done = 0
-        for saved in sorted(self._saved[key]):
+        for saved in sorted(self._saved[key], key=lambda each: (each.start, -each.stop)):
             start, stop = max(saved.start, done), min(saved.stop, runs)
             if start < stop:
                 count = stop - start

@@ -22,7 +22,13 @@ from lewis_harness.jobs.setting import Setting
 from lewis_harness.results import continuity, layout, parquet
 from lewis_harness.results.chunks import Chunk
 from lewis_harness.results.layout import MANIFEST, RUNS
-from lewis_harness.results.manifest import FORMAT_VERSION, Entry, installed_versions, read_manifest
+from lewis_harness.results.manifest import (
+    FORMAT_VERSION,
+    Entry,
+    Manifest,
+    installed_versions,
+    read_manifest,
+)
 from lewis_harness.results.runs import Results
 from lewis_harness.results.saved_runs import PART_BYTES, SavedRuns, bytes_of
 from lewis_harness.results.study import Problem, Study
@@ -74,6 +80,7 @@ class Store:
         self.folder = self._target = folder.resolve()  # the target is where new runs go
         self._waiting: list[tuple[Entry, Chunk]] = []
         self._waiting_bytes, self._flushed = 0, time.monotonic()
+        self.manifest: Manifest = {}
         self._open()
 
     def plan(
@@ -103,6 +110,8 @@ class Store:
         tasks = []
         for index, (setting, entry) in enumerate(zip(settings, entries, strict=True)):
             gaps = self._runs.gaps(entry["id"], entry["runs"])
+            if higher_cap:  # only then may a run be saved twice, as `end` writes all anew
+                gaps = self._runs.long_gaps(entry["id"], entry["runs"], setting.stack_width)
             if stored := held.get(entry["id"]):
                 self._check_learners(setting, entry, stored, adding=bool(gaps))
                 entry.update(stamp=stored["stamp"], code=stored["code"])

@@ -71,6 +71,17 @@ def test_a_higher_cap_plays_only_the_failed_runs(tmp_path, monkeypatch, options)
         unread[0]
 
 
+def test_very_many_failed_runs_are_played_in_few_tasks(tmp_path, monkeypatch):
+    job = {"game": Game(3), "agent": "q-learning", "runs": 2000, "seed": 0, "workers": 1}
+    assert 300 < simulate(**job, max_games=90, out=tmp_path).summary()["failures"] < 1000
+    fresh, played, play_chunk = simulate(**job), [], experiments.play_chunk
+    monkeypatch.setattr(
+        experiments, "play_chunk", lambda *a, **k: played.append(p := play_chunk(*a, **k)) or p
+    )
+    assert_same_runs(simulate(**job, max_games=100_000, out=tmp_path), fresh)
+    assert len(played) < 200 and len(assert_one_table(tmp_path)) == 2000
+
+
 def test_a_higher_cap_may_come_with_more_runs_and_settings_and_after_no_success(tmp_path):
     plain = {"checkpoints": None}
     sweep(PLAN | plain | {"max_games": 1}, tmp_path, workers=1)
