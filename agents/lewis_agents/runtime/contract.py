@@ -75,29 +75,34 @@ def _play(
     shape: tuple[int, int] = (SIZE, SIZE),
     payoffs: Sequence[float] = USUAL_PAYOFFS,
     must_match: bool = False,
-) -> tuple[Ints, Ints]:
-    """One game or one batch, with payoffs drawn at random. Returns observations and actions.
+) -> Floats:
+    """One game or one batch, with payoffs drawn at random.
 
-    With `must_match`, only the action that equals the observation is paid.
+    Returns the share of its games by observation and action. With `must_match`, only the action
+    that equals the observation is paid.
     """
-    batcher = Batcher(agent, shape[1], "a player") if learns_in_batches(agent) else None
-    numbers = rng.random((5, batcher.room if batcher else 1))
-    symbols = (numbers[:4] * shape[0]).astype(np.int64)
-    observations, whole_games = symbols[0], symbols[1:]
-    rewards = np.array(payoffs, np.float64)[(numbers[4] * len(payoffs)).astype(np.int64)]
-    paid = np.eye(*shape) if must_match else np.ones(shape)
-    if batcher:
+    shares = np.zeros(shape)
+    if learns_in_batches(agent):
+        batcher = Batcher(agent, shape[1], "a player")
+        observations, *whole_games = rng.integers(shape[0], size=(4, batcher.room))
         actions = _act_in_batch(batcher, observations, shape, in_parts=rng.random() < 0.25)
-        batcher.learn_many(observations, actions, rewards * paid[observations, actions])
+        rewards = rng.choice(np.array(payoffs, np.float64), len(actions))
+        if must_match:
+            rewards[actions != observations] = 0
+        batcher.learn_many(observations, actions, rewards)
         if hasattr(agent, "reveal"):
-            batcher.reveal_many(whole_games)
-        return observations, actions
+            batcher.reveal_many(np.array(whole_games))
+        np.add.at(shares, (observations, actions), 1 / len(actions))
+        return shares
     require_methods(agent, "act", "learn")
-    action = symbol("act()'s result", agent.act(observations.item()), shape[1])
-    agent.learn(observations.item(), action, (rewards * paid[observations, action]).item())
+    observation, *whole_game = (int(number * shape[0]) for number in rng.random(4).tolist())
+    action = symbol("act()'s result", agent.act(observation), shape[1])
+    reward = float(payoffs[int(rng.random() * len(payoffs))])
+    agent.learn(observation, action, 0.0 if must_match and action != observation else reward)
     if hasattr(agent, "reveal"):
-        agent.reveal(*whole_games[:, 0].tolist())
-    return observations, np.array([action])
+        agent.reveal(*whole_game)
+    shares[observation, action] = 1
+    return shares
 
 
 def _act_in_batch(
@@ -139,24 +144,22 @@ def _check_sampling(learner: Any, games: int, seed: int) -> None:
 
     A batch counts as one game, since an agent may explore for all of it at once.
     """
-    surplus, variance = np.zeros((2, 2, SIZE))
+    totals = np.zeros((2, 2, SIZE))
     for run in range(10):
         with _agent(learner, seed, run) as agent:
             act = "act_batch()" if learns_in_batches(agent) else "act()"
             rng = np.random.default_rng([seed, run, 1])
-            for _ in range(games):
-                policy = _policy(agent)
-                cells = observations, _ = _play(agent, rng, must_match=run % 2 == 1)
-                if not policy[cells].all():
-                    raise ContractError(f"{act} chose an action to which policy() gives no chance")
-                shares = np.zeros((SIZE, SIZE))
-                np.add.at(shares, cells, 1 / len(observations))
-                seen = shares.sum(axis=1, keepdims=True)
-                terms = np.array([shares - seen * policy, seen * policy * (1 - policy)])
-                ranked = terms[:, np.arange(SIZE)[:, None], policy.argsort()]
-                for view, each in enumerate((terms, ranked)):
-                    surplus[view] += each[0].sum(axis=0)
-                    variance[view] += each[1].sum(axis=0)
+            turns = [
+                (_policy(agent), _play(agent, rng, must_match=run % 2 == 1)) for _ in range(games)
+            ]
+        policies, shares = np.array(turns).swapaxes(0, 1)
+        if shares[policies == 0].any():
+            raise ContractError(f"{act} chose an action to which policy() gives no chance")
+        expected = shares.sum(axis=-1, keepdims=True) * policies
+        by_label = np.array([shares - expected, expected * (1 - policies)])
+        by_rank = np.take_along_axis(by_label, policies.argsort()[None], axis=-1)
+        totals += np.stack([by_label, by_rank], axis=1).sum(axis=(2, 3))
+    surplus, variance = totals
     if (np.abs(surplus) > SIGMAS * np.sqrt(variance) + SIGMAS).any():
         raise ContractError(f"{act} does not sample the probabilities that policy() gives")
 
@@ -164,7 +167,7 @@ def _check_sampling(learner: Any, games: int, seed: int) -> None:
 def _check_replay(learner: Any, games: int, seed: int, pickles: bool) -> None:
     def trace(agent: Any, length: int) -> list[Any]:
         rng = np.random.default_rng([seed, length])
-        return [(_play(agent, rng)[1].tolist(), _policy(agent).tolist()) for _ in range(length)]
+        return [(_play(agent, rng).tolist(), _policy(agent).tolist()) for _ in range(length)]
 
     def whole_run() -> list[Any]:
         with _agent(learner, seed) as agent:
@@ -195,7 +198,7 @@ def _check_labels(learner: Any, games: int, seed: int) -> None:
         with _agent(learner, seed, run) as agent:
             rng = np.random.default_rng([seed, run, 1])
             for number in range(24):
-                np.add.at(counts[run, int(number >= 4)], _play(agent, rng), 1)
+                counts[run, int(number >= 4)] += _play(agent, rng)
     bias = counts - counts.mean(axis=-1, keepdims=True)
     if (np.abs(bias.sum(axis=0)) > SIGMAS * np.sqrt((bias**2).sum(axis=0)) + 1e-9).any():
         raise ContractError("an action is favoured for its label; break ties at random")
