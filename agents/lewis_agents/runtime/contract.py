@@ -12,7 +12,7 @@ from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
-from lewis_env.checks import Floats, InputError, Ints, symbol
+from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.protocol import check_policy, for_role, read_metrics, require_methods
 from lewis_env.specs import make_learner
@@ -35,7 +35,7 @@ def check_agent(learner: Any, *, games: int = 200, pickles: bool = True, seed: i
     `pickles=False`); and no action is favoured for its label. An agent that learns in batches
     plays `games` batches, whole or in parts, and its policy must not change within one.
     """
-    learner = make_learner(learner)
+    learner, games = make_learner(learner), whole_number("games", games, 1, 10**6)
     sender, receiver = for_role(learner, "sender"), for_role(learner, "receiver")
     for side in [sender] if sender is receiver else [sender, receiver]:
         try:
