@@ -21,7 +21,7 @@ def eager_loop(types: int, learner: Reinforce, updates: int, seed: int) -> np.nd
     torch.manual_seed(seed)
     sender, receiver = (mlp(types, types, learner.hidden) for _ in range(2))
     optimiser = torch.optim.Adam([*sender.parameters(), *receiver.parameters()], learner.rate)
-    earned, baseline = [], None
+    earned, baseline, entropy = [], None, learner.entropy_with(types)
     for _ in range(updates):
         true_types = torch.randint(types, (learner.batch_size,))
         sending = Categorical(logits=sender(one_hot(true_types, types).float()))
@@ -33,7 +33,7 @@ def eager_loop(types: int, learner: Reinforce, updates: int, seed: int) -> np.nd
         baseline = earned[-1] if baseline is None else baseline
         log_chances = sending.log_prob(signals) + responding.log_prob(responses)
         entropies = sending.entropy() + responding.entropy()
-        loss = -((payoffs - baseline) * log_chances + learner.entropy * entropies).mean()
+        loss = -((payoffs - baseline) * log_chances + entropy * entropies).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -22,14 +22,7 @@ from lewis_env.measures.pair import greedy
 from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.recording import LastAgent, Recording
-from lewis_harness.engine.run_loop import (
-    AGENTS,
-    POLICIES,
-    Plan,
-    Recent,
-    play_runs,
-    stream,
-)
+from lewis_harness.engine.run_loop import POLICIES, Plan, Recent, play_runs
 from lewis_harness.engine.stacked_runs import StackedRuns, State
 from lewis_harness.jobs.setting import Setting
 
@@ -121,15 +114,12 @@ class RunWorld:
             start += policy.size
 
     def hand_out(self, recording: Recording) -> None:
-        """The agents as they are now, with new optimisers."""
-        runs, row = self._stack.runs, self._row
-        agents = []
-        for move, state in enumerate(self._states()):
-            module = state.networks.module_with(row, state.weights)
-            rng = stream(self.plan.seed, self._run, AGENTS + move).spawn(1)[0]
-            with training():
-                agent = runs.learners[move].agent(module, state.networks.observations, rng)
-            agents.append(LastAgent(agent, runs.labels[move][row].tolist()))
+        """The agents are their modules, as they are now."""
+        row, labels = self._row, self._stack.runs.labels
+        agents = [
+            LastAgent(state.networks.module_with(row, state.weights), names[row].tolist())
+            for state, names in zip(self._states(), labels, strict=True)
+        ]
         recording.agents[self._run] = agents.__getitem__
 
     def _states(self) -> list[State]:

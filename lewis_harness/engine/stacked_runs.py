@@ -134,7 +134,7 @@ class StackedRuns:
                 if callable(learner.network):  # a user's code may draw from any generator
                     seed_globals((seed + stream_number) % 2**32)
                 modules.append(learner.module(step.observations, step.actions, rng))
-            return learner.stack(modules, step.observations, generators)
+            return learner.stack(modules, step.observations, step.actions, generators)
 
 
 def _joined(parts: Sequence[Batch]) -> Batch:

@@ -68,7 +68,7 @@ def stack_and_modules(learner, seed, shape=(5, 4), runs=3):
         for _ in range(2)
     )
     generators = [np.random.default_rng([seed, run, 1]) for run in range(runs)]
-    return learner.stack(stacked, shape[0], generators), alone
+    return learner.stack(stacked, *shape, generators), alone
 
 
 def assert_same_policies(stack, modules):
@@ -102,7 +102,7 @@ def test_updates_are_those_of_the_textbook_loss(learner):
             if isinstance(learner, Reinforce):
                 policy, gains = Categorical(logits=logits), rewards[run] - baselines[run]
                 gains = torch.tensor(gains) * policy.log_prob(torch.tensor(actions[run]))
-                loss = -(gains + learner.entropy * policy.entropy()).mean()
+                loss = -(gains + learner.entropy_with(4) * policy.entropy()).mean()
             assert stack.losses[run] == pytest.approx(loss.item(), abs=1e-4)
             optimiser.zero_grad()
             loss.backward()
@@ -133,7 +133,9 @@ def test_gumbel_trains_through_the_error_that_happened(straight_through, batch_s
             arrived = torch.stack(list(map(torch.roll, signals, shifts[run].tolist())))
             loss = functional.cross_entropy(receiver(arrived), torch.tensor(types[run]))
             optimiser.zero_grad()
-            (loss - learner.entropy * Categorical(logits=logits).entropy().mean()).backward()
+            (
+                loss - learner.entropy_with(4) * Categorical(logits=logits).entropy().mean()
+            ).backward()
             optimiser.step()
     assert_same_policies(senders, sender_modules)
     assert_same_policies(receivers, receiver_modules)

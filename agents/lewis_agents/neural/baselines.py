@@ -31,6 +31,7 @@ NO_OTHER_PARTNER = (
 )
 Factory = Callable[[spaces.Discrete, spaces.Discrete], "nn.Module"]
 Generators = Sequence[np.random.Generator]
+FEW_ACTIONS = 10
 TRIED_TOGETHER = 4  # modules, to see whether they can be stacked
 
 
@@ -46,7 +47,8 @@ class Baseline:
         hidden: The units in the hidden layer of the built-in network; with 0 it is linear.
         batch_size: The games between two updates.
         rate: Adam's learning rate.
-        entropy: The weight of the policy's entropy, which is added to what is maximised.
+        entropy: The weight of the policy's entropy, which is added to what is maximised. By
+            default it falls with the number of actions, or a large game would never leave chance.
         network: "mlp", or `factory(observation_space, action_space)`, which makes an `nn.Module`
             from one-hot rows to logits.
     """
@@ -54,16 +56,17 @@ class Baseline:
     hidden: int = 32
     batch_size: int = 32
     rate: float = 0.02
-    entropy: float = 0.13
+    entropy: float | None = None
     network: str | Factory = "mlp"
     sees_types: ClassVar[bool] = False  # beyond its payoff
+    usual_entropy: ClassVar[float] = 0.13  # with up to `FEW_ACTIONS`
 
     def __post_init__(self) -> None:
         self.__dict__.update(
             hidden=whole_number("hidden", self.hidden, 0, 1 << 16),
             batch_size=whole_number("batch_size", self.batch_size, 1, 1 << 16),
             rate=real_number("rate", self.rate, 0, 100),
-            entropy=real_number("entropy", self.entropy, 0, 1e6),
+            entropy=None if self.entropy is None else real_number("entropy", self.entropy, 0, 1e6),
         )
         if self.network == "mlp":
             return
@@ -78,6 +81,11 @@ class Baseline:
 
     def with_parameters(self, **changes: Any) -> Self:
         return replace(self, **known_keys("key", changes.items(), self.parameters()))
+
+    def entropy_with(self, actions: int) -> float:
+        if self.entropy is None:
+            return self.usual_entropy * min(1, FEW_ACTIONS / actions)
+        return self.entropy
 
     def load(self) -> None:
         if not installed():
@@ -104,20 +112,16 @@ class Baseline:
                 size = stackable_size(modules, observations)
         return math.inf if size is None else size + (observations + self.batch_size) * actions
 
-    def stack(self, modules: Sequence["nn.Module"], observations: int, rngs: Generators) -> "Stack":
+    def stack(
+        self, modules: Sequence["nn.Module"], observations: int, actions: int, rngs: Generators
+    ) -> "Stack":
         """One run for each module and generator."""
         from lewis_agents.neural.networks import Networks
         from lewis_agents.neural.stacks import ReinforceStack, SupervisedStack
 
         kind = SupervisedStack if self.sees_types else ReinforceStack
         networks = Networks(modules, observations, self.rate)
-        return kind(networks, rngs, self.batch_size, self.entropy)
-
-    def agent(self, module: "nn.Module", observations: int, rng: np.random.Generator) -> Any:
-        from lewis_agents.neural.baseline_agent import NetworkAgent, SupervisedAgent
-
-        kind = SupervisedAgent if self.sees_types else NetworkAgent
-        return kind(self.stack([module], observations, [rng]))
+        return kind(networks, rngs, self.batch_size, self.entropy_with(actions))
 
     def __call__(
         self,
@@ -126,11 +130,14 @@ class Baseline:
         rng: np.random.Generator,
     ) -> Any:
         self.load()
+        from lewis_agents.neural.baseline_agent import NetworkAgent, SupervisedAgent
         from lewis_agents.neural.stacks import training
 
         observations, actions = int(observation_space.n), int(action_space.n)
         with training():
-            return self.agent(self.module(observations, actions, rng), observations, rng)
+            module = self.module(observations, actions, rng)
+            stack = self.stack([module], observations, actions, [rng])
+        return SupervisedAgent(stack) if self.sees_types else NetworkAgent(stack)
 
 
 @dataclass(frozen=True)
@@ -158,10 +165,10 @@ class Gumbel(Baseline):
             been the relaxed one.
     """
 
-    entropy: float = 0.15
     temperature: float = 1.0
     straight_through: bool = False
     sees_types = True
+    usual_entropy = 0.2
     source = "Jang, Gu and Poole (2017); Havrylov and Titov (2017)"
 
     def __post_init__(self) -> None:
@@ -171,13 +178,16 @@ class Gumbel(Baseline):
             straight_through=flag("straight_through", self.straight_through),
         )
 
-    def stack(self, modules: Sequence["nn.Module"], observations: int, rngs: Generators) -> "Stack":
+    def stack(
+        self, modules: Sequence["nn.Module"], observations: int, actions: int, rngs: Generators
+    ) -> "Stack":
         from lewis_agents.neural.networks import Networks
         from lewis_agents.neural.stacks import GumbelStack
 
         networks = Networks(modules, observations, self.rate)
+        entropy = self.entropy_with(actions)
         return GumbelStack(
-            networks, rngs, self.batch_size, self.entropy, self.temperature, self.straight_through
+            networks, rngs, self.batch_size, entropy, self.temperature, self.straight_through
         )
 
     def __call__(self, *arguments: object) -> NoReturn:
@@ -185,7 +195,7 @@ class Gumbel(Baseline):
 
 
 reinforce_supervised = Pair(
-    Reinforce(entropy=0.07),
+    Reinforce(),
     Supervised(),
     source="Lazaridou, Peysakhovich and Baroni (2017); Kharitonov and others (2019)",
     summary="A REINFORCE sender, and a receiver that is trained on the true type.",
