@@ -148,6 +148,13 @@ class Reinforce(Baseline):
 
 
 @dataclass(frozen=True)
+class ReinforceSender(Reinforce):
+    """For a supervised receiver, which stays unsure for longer, and so rewards a signal less."""
+
+    usual_entropy = 0.1
+
+
+@dataclass(frozen=True)
 class Supervised(Baseline):
     """A receiver that is told the true type after each game, and minimises the cross-entropy."""
 
@@ -195,7 +202,7 @@ class Gumbel(Baseline):
 
 
 reinforce_supervised = Pair(
-    Reinforce(),
+    ReinforceSender(),
     Supervised(),
     source="Lazaridou, Peysakhovich and Baroni (2017); Kharitonov and others (2019)",
     summary="A REINFORCE sender, and a receiver that is trained on the true type.",
