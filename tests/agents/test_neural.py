@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -277,6 +278,32 @@ def test_single_agents_take_any_partner_and_game():
         Game(2), sender="roth-erev-robust", receiver=Supervised(), max_games=3000
     ).converged.all()
     assert len(play(Population(Game(2), nodes=3), reinforce_supervised, runs=1)) == 1
+
+
+def test_a_views_partner_learns():
+    env = gymnasium.make("lewis/Sender-v0", types=2, partner="reinforce-supervised")
+    observation, _ = env.reset(seed=0)
+    rewards = []
+    for _ in range(1000):
+        observation, reward, terminated, truncated, _ = env.step(1 - int(observation))
+        if terminated or truncated:
+            observation, _ = env.reset()
+        rewards.append(reward)
+    assert np.mean(rewards[-200:]) > 0.9
+
+
+def test_a_folder_is_added_to_unless_the_network_was_edited(tmp_path):
+    def sized(hidden):
+        def network(observations, actions):
+            return nn.Sequential(nn.Linear(observations.n, hidden), nn.Linear(hidden, actions.n))
+
+        return Reinforce(network=network)
+
+    play(NOISY, sized(4), runs=2, out=tmp_path, checkpoints=[100])
+    added = play(NOISY, sized(4), runs=5, out=tmp_path)
+    assert_same_runs(added, play(NOISY, sized(4), runs=5, checkpoints=[100]))
+    with pytest.raises(InputError, match="edited"):
+        play(NOISY, sized(5), runs=6, out=tmp_path)
 
 
 def test_an_agent_learns_whatever_its_caller_has_set_and_leaves_that_alone():
