@@ -9,11 +9,13 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 import numpy as np
 from greenlet import getcurrent, greenlet
 
 from lewis_agents.neural.baseline_agent import DIVERGED
+from lewis_agents.neural.baselines import Baseline
 from lewis_agents.neural.stacks import metrics_of, training
 from lewis_agents.runtime.global_generators import kept_globals
 from lewis_env.checks import Floats, InputError
@@ -71,7 +73,8 @@ class RunWorld:
 
     def __init__(self, stack: "StackWorld", outcomes: OutcomesWithMetrics) -> None:
         self.plan, self.outcomes, self._stack = stack.plan, outcomes, stack
-        self.recent = Recent([0.0] * self.plan.window, [0.0] * (self.plan.window + 1))
+        zeros = cast(Floats, [0.0] * (self.plan.window + 1))  # Python reads lists faster
+        self.recent = Recent(zeros[1:], zeros)
         self._payoffs: list[float] = []  # of its block
         self._read = 0
 
@@ -157,7 +160,7 @@ class StackWorld:
         """Fill the further rows whose runs are in the next stack. It ends at the first error."""
         width, done = self.setting.stack_width, self.outcomes.finished.item()
         start = (first + done) // width * width
-        script, learners = self.setting.game.script, self.setting.learners
+        script, learners = self.setting.game.script, cast(list[Baseline], self.setting.learners)
         self.runs = StackedRuns(script, learners, self.plan, range(start, start + width))
         self.block = Block(self, 0)
         self._phase, self._last_stream, self._until_event = 0, 0, NEVER

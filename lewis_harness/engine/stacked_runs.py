@@ -97,7 +97,7 @@ class StackedRuns:
             choices.append((observations, actions))
         payoffs = [referee.pay_many(values, move).reshape(shape) for move in moves]
         for move in moves:
-            seen = [*choices[move], payoffs[move] + self._plan.payoff_offset]
+            seen: list[np.ndarray] = [*choices[move], payoffs[move] + self._plan.payoff_offset]
             if self.learners[move].sees_types and move == moves[-1]:
                 seen.append(self.actions[move][self._rows, values[TYPE].reshape(shape)])
             self._pending[move].append(Batch(*seen))

@@ -29,7 +29,7 @@ class NetworkAgent:
     def metrics(self) -> dict[str, float]:
         return metrics_of(self._stack.policies[:, 0], self._stack.losses[0])
 
-    def _learn(self, *columns: Ints | Floats) -> None:
+    def _learn(self, *columns: np.ndarray) -> None:
         with training():
             self._stack.learn(Batch(*(np.asarray(each)[None] for each in columns)))
         if np.isnan(self._stack.policies).any():

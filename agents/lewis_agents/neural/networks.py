@@ -39,7 +39,7 @@ def mlp(hidden: int, observation_space: spaces.Discrete, action_space: spaces.Di
 
 
 def make_module(
-    factory: Callable[[spaces.Discrete, spaces.Discrete], object],
+    factory: Callable[[spaces.Discrete, spaces.Discrete], nn.Module],
     observations: int,
     actions: int,
     rng: np.random.Generator,
@@ -55,7 +55,7 @@ def make_module(
         torch.set_rng_state(outside)
 
 
-def _checked(module: object, inputs: int, actions: int) -> nn.Module:
+def _checked(module: nn.Module, inputs: int, actions: int) -> nn.Module:
     """A copy, since a factory may hand every run the same trained module."""
     if not isinstance(module, nn.Module):
         raise refusal("what network returns", "a torch.nn.Module", module)
@@ -91,7 +91,8 @@ class Networks:
     def __init__(self, modules: Sequence[nn.Module], observations: int, rate: float) -> None:
         self.runs, self.observations, self._rate = len(modules), observations, rate
         self.modules, self.dtype = modules, next(modules[0].parameters()).dtype
-        self._parameters, self._buffers = dict(modules[0].named_parameters()), {}
+        self._parameters = dict(modules[0].named_parameters())
+        self._buffers: dict[str, Tensor] = {}
         if self.runs > 1:
             self._stack()
         self.trained = [each for each in self._parameters.values() if each.requires_grad]

@@ -114,7 +114,7 @@ class Stack:
 
 
 class ReinforceStack(Stack):
-    """Williams (1992), Eq. 8 and 10: the action taken, weighted by its payoff less a baseline."""
+    """The action taken, weighted by its payoff less a baseline."""
 
     baseline: Floats | None = None
 
@@ -155,7 +155,7 @@ class GumbelStack(Stack):
         return (self.policies[:, self._runs, observations] / waits).argmax(axis=0)
 
     def learn_with(self, receivers: "GumbelStack", sent: Batch, heard: Batch) -> None:
-        """Jang, Gu and Poole (2017), Eq. 2. An error shifts the relaxed signal as the real one."""
+        """Train on softmax((log π + noise) / temperature), shifted as an error did the signal."""
         noise, self.noise, receivers.noise = np.concatenate(self.noise, axis=2), [], []
         log_policy, rows = self._log_policy(sent.observations)
         signals = len(log_policy)
