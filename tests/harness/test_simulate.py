@@ -93,12 +93,14 @@ def test_criteria_by_payoffs():
     assert_share(passed, 300, stats.binom.sf(64, 80, 0.8))
 
 
-def test_an_agent_without_a_policy_in_a_population_or_with_nothing_to_measure():
+def test_an_agent_without_a_policy_in_a_population_or_with_no_threshold():
     ring = Population(Game(2), nodes=3)
     results = simulate(ring, Silent, criterion="window", window=10, max_games=20, runs=20, seed=0)
     assert set(results.games) == {10, 20} and np.isnan(results.success).all()
-    with pytest.raises(InputError, match="no policy"):
-        simulate(Game(payoffs=[[2, 0], [0, 1]]), Silent)
+    options = {"runs": 2, "max_games": 400, "relabel": False, "seed": 0, "workers": 1}
+    results = simulate(Game(payoffs=[[2, 0], [0, 1]]), Silent, **options)
+    assert "earned" in repr(results)
+    assert_share((results.columns["earned"] - 1).sum() * 400, 800, 0.5)
 
 
 def test_exploration_that_caps_success_is_named():
