@@ -144,7 +144,7 @@ class Baseline:
 class Reinforce(Baseline):
     """REINFORCE with a running mean of the payoff as its baseline."""
 
-    source = "Williams (1992)"
+    source = "the REINFORCE estimator"
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Gumbel(Baseline):
     straight_through: bool = False
     sees_types = True
     usual_entropy = 0.2
-    source = "Jang, Gu and Poole (2017); Havrylov and Titov (2017)"
+    source = "the Gumbel-softmax estimator"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -204,6 +204,6 @@ class Gumbel(Baseline):
 reinforce_supervised = Pair(
     ReinforceSender(),
     Supervised(),
-    source="Lazaridou, Peysakhovich and Baroni (2017); Kharitonov and others (2019)",
+    source="the REINFORCE estimator, with a supervised receiver",
     summary="A REINFORCE sender, and a receiver that is trained on the true type.",
 )
