@@ -68,7 +68,7 @@ def finite_array(name: str, value: Any, dimensions: int, allowed: str) -> Floats
     """Return a copy of `value` as a non-empty array of finite numbers."""
     try:
         array = np.array(value, dtype=np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, RuntimeError):  # the last is PyTorch's
         raise refusal(name, allowed, value) from None
     if array.ndim != dimensions or array.size == 0 or not np.isfinite(array).all():
         raise refusal(name, allowed, value)

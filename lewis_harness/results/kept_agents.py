@@ -4,12 +4,14 @@ import io
 import pickle
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from lewis_agents.runtime.global_generators import kept_globals
+from lewis_agents.runtime.pickling import dumps
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.jobs.setting import Setting
 
@@ -25,6 +27,18 @@ class SavedModel(NamedTuple):
         file = io.BytesIO()
         self.model.save(file)
         return _saved_model, (type(self.model), file.getvalue())
+
+
+class WithItsCode(NamedTuple):
+    """Is pickled as its agent, together with code that no other process could import."""
+
+    agent: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (dumps(self.agent),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return deepcopy(self.agent, memo)
 
 
 class KeptAgents:
@@ -85,6 +99,17 @@ def portable(last: LastAgent) -> LastAgent:
     agent: Any = last.agent
     is_adapter = type(agent).__module__ == "lewis_agents.neural.sb3_agent"
     return last._replace(agent=SavedModel(agent.model)) if is_adapter else last
+
+
+def standalone(last: LastAgent) -> LastAgent:
+    """For a user's own pickle, which must load where the learner's file was never run."""
+    from cloudpickle import list_registry_pickle_by_value
+
+    agent: Any = last.agent
+    modules = {type(each).__module__ for each in (agent, getattr(agent, "unwrapped", agent))}
+    if modules & list_registry_pickle_by_value():
+        return last._replace(agent=WithItsCode(agent))
+    return portable(last)
 
 
 def _unpickled(data: bytes) -> Sequence[LastAgent] | None:

@@ -13,7 +13,7 @@ from lewis_env.envs.partners import FixedAgent
 from lewis_env.games.script import Script
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents
-from lewis_harness.results.kept_agents import portable
+from lewis_harness.results.kept_agents import standalone
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
 
 MOST_NAMES = 6  # in a message
@@ -65,7 +65,7 @@ class TrainedAgent:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is whole, and needs no results."""
-        return vars(self) | {"_find_last": None, "_last": portable(self._last)}
+        return vars(self) | {"_find_last": None, "_last": standalone(self._last)}
 
     @cached_property
     def _last(self) -> LastAgent:

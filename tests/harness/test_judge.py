@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lewis_env import Game, InputError, Population
-from lewis_harness import simulate
-from support import TABLE_RULES
+from lewis_harness import compare, simulate
+from support import TABLE_RULES, assert_mean
 
 
 class Greedy:
@@ -83,3 +83,25 @@ def test_a_rules_agent_that_is_used_again_plays_as_a_new_one(name):
     again, kept = (simulate(Game(3), name, keep=keep, **options) for keep in (False, True))
     for measure in ("games", "success", "earned"):
         np.testing.assert_array_equal(again.columns[measure], kept.columns[measure])
+
+
+class Alternating(Greedy):
+    """Its policy is true at every moment, but is perfect only in every other game."""
+
+    games = 0
+
+    def learn(self, observation, action, reward):
+        self.games += 1
+
+    def rows(self, epsilon):
+        return np.eye(3) if self.games % 2 else np.full((3, 3), 1 / 3)
+
+
+def test_a_convention_that_comes_and_goes_is_not_shown_as_kept():
+    results = simulate(Game(3), Alternating, runs=4, relabel=False, seed=0, workers=1)
+    summary = results.summary()
+    assert results.converged.all() and (summary["held"], summary["lasted"]) == (0.5, False)
+    assert_mean(results.columns["earned"], 2 / 3)
+    assert (
+        compare(Game(3), [Alternating], runs=1, relabel=False).table(["lasted"]).rows[0][-1] == "no"
+    )

@@ -84,6 +84,21 @@ def test_trained_agents_pickle_whole():
         np.testing.assert_array_equal(copy.policy()[:, copy.labels], copy.unwrapped.table)
 
 
+def test_the_agents_of_a_file_load_in_another_process(tmp_path):
+    spec = f"{ROOT}/examples/own_agent.py:WinStay"
+    trained, _ = (simulate(GAME, spec, runs=1, max_games=20, **ALONE).agents(0) for _ in range(2))
+    (tmp_path / "agents").write_bytes(pickle.dumps(trained))
+    code = "import pickle; print(pickle.load(open('agents', 'rb')).sender.unwrapped.table.tolist())"
+    shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert shown.strip() == str(deepcopy(trained.sender).unwrapped.table.tolist())
+
+
+def test_a_tensor_that_needs_gradients_is_refused_by_name():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(InputError, match="what is frozen"):
+        frozen(torch.eye(2, requires_grad=True))
+
+
 def test_a_trained_agent_is_a_fixed_partner_but_no_learner():
     trained = simulate(GAME, WinStay, runs=1, hold=2000, **ALONE).agents(0)
     for partner in (trained.receiver, frozen(trained.receiver)):
