@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from lewis_agents.runtime.compiler import NotCached, cached_only
 
-SECONDS_BEFORE_LOOKING = 0.25  # for it in the disk cache
+SECONDS_BEFORE_LOOKING = 1.0  # for it in the disk cache
 SECONDS_BEFORE_COMPILING = 10.0
 T = TypeVar("T")
 

@@ -89,7 +89,7 @@ class Schedule(Generic[Chunk]):
 
         def slots() -> int:
             # Importing joblib, which knows the quota, takes longer than a short job.
-            over_quota = workers is None and self._seconds > 0.2 and quota() < count
+            over_quota = workers is None and self._seconds > 1 and quota() < count
             return quota() if over_quota else 2 * count
 
         with interruptible_threads(count) as (pool, halt):
