@@ -12,7 +12,7 @@ from typing import Any
 
 from lewis_agents import UCB1, LearningAutomaton, QLearning, RothErev, SoftmaxQLearning
 from lewis_env import Game, make_learner
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 
 REPEATS = 5
 Row = tuple[str, str, str, bool]  # what, the target, what was measured, whether it is met

@@ -8,8 +8,9 @@ from pathlib import Path
 from lewis_env.checks import InputError
 from lewis_harness.drawing import Picture
 from lewis_harness.reports import plots
+from lewis_harness.reports.formats import as_csv
 from lewis_harness.reports.pages import Page
-from lewis_harness.reports.tables import Summary, as_csv, differences_table
+from lewis_harness.reports.tables import Summary, differences_table
 from lewis_harness.results import parameters
 from lewis_harness.results.manifest import read_manifest
 from lewis_harness.results.parquet import write_text

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO
 
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 
 
 def say(text: str, file: TextIO | None = None) -> None:

@@ -18,7 +18,7 @@ from lewis_harness.cli import arguments, parsing
 from lewis_harness.cli.arguments import FIGURE, Given, Json, Keyword, check_spec, path, taking, word
 from lewis_harness.cli.output import learners_printing, print_json, remark, say, show
 from lewis_harness.jobs.options import Options
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 from lewis_harness.results.runs import Results
 from lewis_harness.results.study import RunError, Study

@@ -16,7 +16,8 @@ from lewis_harness.cli.arguments import Given, Json, Keyword, path, taking
 from lewis_harness.cli.output import learners_printing, print_json, say, show
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import profile
-from lewis_harness.reports.tables import Table, marked
+from lewis_harness.reports.formats import Table
+from lewis_harness.reports.tables import marked
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
 CHANCES = (0.1, 0.5, 0.9, 0.99)

@@ -12,8 +12,8 @@ from lewis_harness.paper.claims import Claim, claims, claims_table
 from lewis_harness.paper.design import FIGURES, MAX_GAMES, QUICK_RUNS
 from lewis_harness.paper.evidence import Evidence, Measured
 from lewis_harness.paper.plots import DRAWINGS
+from lewis_harness.reports.formats import as_csv
 from lewis_harness.reports.pages import Page
-from lewis_harness.reports.tables import as_csv
 from lewis_harness.results.parquet import write_text
 
 __all__ = ["Claim", "reproduce"]

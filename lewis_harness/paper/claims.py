@@ -24,7 +24,7 @@ from lewis_harness.paper.evidence import (
     regression,
 )
 from lewis_harness.paper.plots import POOLING
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 from lewis_harness.results.intervals import Interval
 from lewis_harness.results.runs import Results

@@ -6,7 +6,7 @@ import io
 
 from matplotlib.figure import Figure
 
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 92rem; margin: 2rem auto; padding: 0 1rem;

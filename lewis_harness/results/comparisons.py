@@ -7,6 +7,7 @@ import numpy as np
 
 from lewis_env.checks import InputError, one_of, refusal
 from lewis_harness.reports import tables
+from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 from lewis_harness.results.intervals import Sample
 from lewis_harness.results.runs import Results
@@ -74,7 +75,7 @@ class Differences:
 
         return pd.DataFrame(self.rows)
 
-    def table(self) -> tables.Table:
+    def table(self) -> Table:
         return tables.tests_table([row._asdict() for row in self.rows], self.notes)
 
     def __repr__(self) -> str:

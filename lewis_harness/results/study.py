@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lewis_env.checks import InputError, one_of, refusal
 from lewis_harness.reports import tables
+from lewis_harness.reports.formats import Table
 from lewis_harness.results import comparisons, intervals, parameters
 from lewis_harness.results.measures import TABLE_COLUMNS
 from lewis_harness.results.runs import Results
@@ -177,7 +178,7 @@ class Study(Sequence[Results]):
                 )
         return rows
 
-    def table(self, columns: Names | None = None) -> tables.Table:
+    def table(self, columns: Names | None = None) -> Table:
         """With `columns`, only those: by their titles, or the names of swept parameters."""
         chosen = None if columns is None else _listed("columns", columns)
         swept = list(map(parameters.column_name, parameters.swept(self.descriptions)))

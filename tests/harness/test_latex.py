@@ -10,7 +10,7 @@ import pytest
 from lewis_env import Game, InputError
 from lewis_harness import compare, report, sweep
 from lewis_harness.reports import latex
-from lewis_harness.reports.tables import Table
+from lewis_harness.reports.formats import Table
 from support import ROOT
 
 HOSTILE = [
