@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError, Ints, refusal, whole_number
+from lewis_env.checks import Floats, Ints, whole_number
+from lewis_env.envs.actions import checked_actions
 from lewis_env.envs.options import GameOption, checked_pair, fixed
 from lewis_env.envs.order import OrderError
 from lewis_env.envs.referee import Referee
@@ -78,19 +79,3 @@ class BatchedGame:
     def _expect(self, call: str) -> None:
         if self._next != call:
             raise OrderError(f"{call}() is out of turn: call {self._next}()")
-
-
-def checked_actions(name: str, actions: ArrayLike, copies: int, count: int) -> Ints:
-    """A copy of `actions`, one in range for each game."""
-    try:
-        array: NDArray[Any] = np.asarray(actions)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name} must be an array of integers: {error}") from None
-    if array.shape == (copies,) and array.dtype.kind in "iu":
-        array = array.astype(np.int64)
-        if array.view(np.uint64).max() < count:  # as unsigned, a negative one is huge
-            return array
-    allowed = f"{copies} integers from 0 to {count - 1}"
-    if array.ndim and array.shape != (copies,):
-        raise InputError(f"{name} must be {allowed}, of shape ({copies},), not {array.shape}")
-    raise refusal(name, allowed, array)

@@ -1,11 +1,13 @@
 """Stands between an agent that learns in batches and whatever plays its games."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from lewis_env.checks import Floats, InputError, Ints, whole_number
-from lewis_env.envs.batch import MAX_COPIES, checked_actions
+from lewis_env.envs.actions import Size, checked_actions
+from lewis_env.envs.batch import MAX_COPIES
 from lewis_env.protocol import BatchAgent, require_methods
 
 
@@ -20,32 +22,36 @@ class Batcher:
     """Plays for `agent`, one game or many at a time, and has it learn when its batch is full.
 
     `changed` says whether the last game ended a batch. `last_batch` holds that batch's
-    observations and actions, and `room` is the games that the next one still lacks.
+    observations and actions, and `room` is the games that the next one still lacks. `actions`
+    is their number, or the sizes of their parts if they are rows.
     """
 
-    def __init__(self, agent: BatchAgent, actions: int, name: str) -> None:
+    def __init__(self, agent: BatchAgent, actions: Size, name: str) -> None:
         require_methods(agent, "act_batch", "learn_batch")
         self.agent, self._actions, self._name = agent, actions, name
         self.changed = False
         self.last_batch: tuple[Ints, Ints] | None = None
         self._policy: Any = None
-        self._revealed: list[Ints] = []
+        self._revealed: list[Sequence[Ints]] = []
         self._begin_batch()
 
-    def act(self, observation: int) -> int:
-        return self.act_many(np.array([observation])).item()
+    def act(self, observation: int | Ints) -> int | Ints:
+        actions = self.act_many(np.array([observation]))
+        return actions.item() if actions.ndim == 1 else actions[0]
 
-    def learn(self, observation: int, action: int, reward: float) -> None:
+    def learn(self, observation: int | Ints, action: int | Ints, reward: float) -> None:
         self.learn_many(np.array([observation]), np.array([action]), np.array([reward]))
 
-    def reveal(self, true_type: int, signal: int, response: int) -> None:
-        self.reveal_many(np.array([[true_type], [signal], [response]]))
+    def reveal(self, true_type: int | Ints, signal: int | Ints, response: int | Ints) -> None:
+        self.reveal_many([np.array([value]) for value in (true_type, signal, response)])
 
     def act_many(self, observations: Ints) -> Ints:
         """For at most `room` games."""
-        actions = self.agent.act_batch(observations.copy())
-        name = f"what {type(self.agent).__name__}.act_batch() returns, as {self._name},"
-        return checked_actions(name, actions, len(observations), self._actions)
+        return self._ask("act_batch", observations)
+
+    def greedy_many(self, observations: Ints) -> Ints:
+        """Its likeliest actions, for any number of games. They are no part of a batch."""
+        return self._ask("greedy_batch", observations)
 
     def learn_many(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
         self._games.append((observations, actions, rewards))
@@ -58,11 +64,12 @@ class Batcher:
             self.agent.learn_batch(observations.copy(), actions.copy(), rewards)
             self._begin_batch()
 
-    def reveal_many(self, games: Ints) -> None:
-        """The rows are the types, signals and responses of the games just given to `learn_many`."""
+    def reveal_many(self, games: Sequence[Ints]) -> None:
+        """The types, signals and responses of the games just given to `learn_many`."""
         self._revealed.append(games)
         if self.changed:
-            self.agent.reveal(*np.hstack(self._revealed))  # type: ignore[attr-defined]
+            whole = map(np.concatenate, zip(*self._revealed, strict=True))
+            self.agent.reveal(*whole)  # type: ignore[attr-defined]
             self._revealed = []
 
     def policy(self) -> Any:
@@ -70,6 +77,11 @@ class Batcher:
         if self._policy is None:
             self._policy = self.agent.policy()
         return self._policy
+
+    def _ask(self, method: str, observations: Ints) -> Ints:
+        actions = getattr(self.agent, method)(observations.copy())
+        name = f"what {type(self.agent).__name__}.{method}() returns, as {self._name},"
+        return checked_actions(name, actions, len(observations), self._actions)
 
     def _begin_batch(self) -> None:
         kind = type(self.agent).__name__

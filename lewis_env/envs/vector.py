@@ -8,7 +8,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from lewis_env.checks import Floats, Ints, one_of, refusal, whole_number
-from lewis_env.envs.batch import MAX_COPIES, checked_actions
+from lewis_env.envs.actions import checked_actions
+from lewis_env.envs.batch import MAX_COPIES
 from lewis_env.envs.options import MAX_ROUNDS, GameOption, fixed
 from lewis_env.envs.order import NOT_RESET, OrderError
 from lewis_env.envs.plan import Values
