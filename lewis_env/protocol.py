@@ -88,10 +88,15 @@ def read_metrics(agent: Any) -> dict[str, float]:
     return numbers
 
 
+def side_of(role: str) -> str:
+    """Whose learner fills `role`. A dialogue's asker is its receiver; any other role sends."""
+    return "receiver" if role in ("receiver", "asker") else "sender"
+
+
 def for_role(learner: Any, role: str) -> Any:
-    """The side of a pair of learners that fills `role`. A relay is filled as a sender is."""
+    """The side of a pair of learners that fills `role`."""
     while hasattr(learner, "sender") and hasattr(learner, "receiver"):
-        learner = learner.receiver if role == "receiver" else learner.sender
+        learner = getattr(learner, side_of(role))
     return learner
 
 

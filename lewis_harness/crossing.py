@@ -10,6 +10,7 @@ from lewis_env.checks import Floats, InputError, refusal, whole_number
 from lewis_env.games.script import Script, Scripted
 from lewis_env.measures import exact
 from lewis_env.measures.optimum import success_limits
+from lewis_env.protocol import side_of
 from lewis_harness.engine.playing import by_move
 from lewis_harness.experiments import run_settings
 from lewis_harness.jobs.labels import describe_game
@@ -61,8 +62,8 @@ def cross_play(
 ) -> CrossPlay:
     """The exact success rate of each run's last sender with each run's last receiver.
 
-    Errors count where the game has them. Relays go with the senders of their run. Runs whose
-    policies were not kept are played again, once.
+    Errors count where the game has them. Relays go with the senders of their run, and a dialogue's
+    asker with its receiver. Runs whose policies were not kept are played again, once.
 
     Args:
         results: The runs that give the senders, and by default the receivers too.
@@ -98,7 +99,7 @@ def cross_play(
     matrix = np.empty((len(sending[0]), len(receiving[0]))).view(CrossPlay)
     for run in range(len(matrix)):
         policies = [
-            others if move.role == "receiver" or move.response is not None else ours[run]
+            others if side_of(move.role) == "receiver" or move.response is not None else ours[run]
             for move, ours, others in zip(script.moves, sending, receiving, strict=True)
         ]
         matrix[run] = exact.success_rate(script, policies, errors=True)

@@ -54,6 +54,7 @@ def simulate(
     sender: Any = None,
     receiver: Any = None,
     relay: Any = None,
+    asker: Any = None,
     by_node: Mapping[Any, Any] | None = None,
     runs: int | None = None,
     workers: int | None = None,
@@ -83,6 +84,7 @@ def simulate(
         "sender": sender,
         "receiver": receiver,
         "relay": relay,
+        "asker": asker,
         "by_node": by_node,
         **options,
     }

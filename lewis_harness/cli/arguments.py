@@ -117,7 +117,7 @@ RUNS = (
 )
 FIGURE = {"figure": path("FILE", "Write the figure here.")}
 _NAMES = {*GAME, *WIRING, *RUNS, "agent", "sender", "receiver", "relay", "figure", "run", "frames"}
-_NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns"}
+_NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns", "asker"}
 
 
 def taking(**groups: dict[str, Keyword]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -44,6 +44,7 @@ _ROLES = {
     "sender": word("SPEC", "The sender's learner."),
     "receiver": word("SPEC", "The receiver's learner."),
     "relay": word("SPEC", "The relays' learner."),
+    "asker": word("SPEC", "The asker's learner in a dialogue. [default: the receiver's]"),
 }
 
 

@@ -13,11 +13,11 @@ import numpy as np
 from lewis_agents import SB3, Frozen, Pair, Rule
 from lewis_agents.neural import baselines, sb3
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
-from lewis_env.protocol import Learner, for_role
+from lewis_env.protocol import Learner, for_role, side_of
 from lewis_env.specs import canonical_spec, make_learner, rooted
 from lewis_harness.jobs.nodes import node_keys, with_nodes
 
-ROLES = ("agent", "sender", "receiver", "relay")  # `agent` stands for all that are not given
+ROLES = ("agent", "sender", "receiver", "relay", "asker")  # `agent` is all that are not given
 MISSING = "agent is missing: give one for every role, or a sender and a receiver"
 
 
@@ -94,9 +94,8 @@ class Lineup:
     _filled: dict[object, tuple[Learner, Profile]] = field(default_factory=dict, repr=False)
 
     def source(self, role: str) -> str:
-        """Which of the given learners fills `role`. Without `agent`, the sender's stands in."""
-        choices = [role, "agent"] if role == "receiver" else [role, "agent", "sender"]
-        for choice in choices:
+        """Which of the given learners fills `role`. Without `agent`, its side's stands in."""
+        for choice in (role, "agent", side_of(role)):
             if choice in self.given:
                 return choice
         raise InputError(MISSING)
@@ -186,6 +185,7 @@ def _check_flags(parameters: Mapping[str, Any], maker: Callable[[], Callable[...
 def _label(names: dict[str, str]) -> str:
     ends = [role if role in names else "agent" for role in ("sender", "receiver")]
     roles = [ends[0], *(role for role in names if role not in ends), ends[1]]
+    roles.sort(key=lambda role: role != "asker")  # it moves first
     shown = [names[role] for role in roles if role in names]
     return shown[0] if len(set(shown)) == 1 else " → ".join(shown)
 
