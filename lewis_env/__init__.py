@@ -12,6 +12,7 @@ from lewis_env.envs.batch import BatchedGame
 from lewis_env.envs.order import OrderError
 from lewis_env.envs.parallel import ParallelSignalingEnv
 from lewis_env.games.building import make_game
+from lewis_env.games.dialogue import Dialogue, dialogue
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.wiring import Player, Wiring, chain, team
@@ -33,6 +34,7 @@ __all__ = [
     "Agent",
     "BatchAgent",
     "BatchedGame",
+    "Dialogue",
     "Game",
     "InputError",
     "Learner",
@@ -42,6 +44,7 @@ __all__ = [
     "RunInfo",
     "Wiring",
     "chain",
+    "dialogue",
     "env",
     "expected_payoffs",
     "greedy",

@@ -70,6 +70,7 @@ WIRING = {
     "senders": Keyword("N", "Senders in a team."),
     "receivers": Keyword("N", "Receivers in a team."),
     "features": Keyword("2,2", "Each sender sees one feature with so many values.", array),
+    "facts": Keyword("K", "A dialogue: the receiver asks for one of so many facts."),
     "players": Keyword("MAPPING", "Any other wiring.", parse_value),
 }
 WORK = {

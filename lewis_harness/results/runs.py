@@ -252,7 +252,7 @@ class Results:
         """The two-player game that a pair or a graph plays last; None if it is another."""
         keywords = self.description["game_keywords"]
         built_in = isinstance(self.game, AnyGame) if self.setting else keywords.keys() <= set(KEYS)
-        if "players" in keywords or not built_in:
+        if "players" in keywords or "facts" in keywords or not built_in:
             return None
         if self.options.schedule:
             keywords = self.timeline.games[-1].keywords()

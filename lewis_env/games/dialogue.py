@@ -1,0 +1,90 @@
+"""The dialogue: the receiver asks, and the sender answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lewis_env.checks import known_keys, whole_number
+from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
+from lewis_env.games.script import TYPE, Factor, Script, ScriptWriter
+
+DIALOGUE_KEYS = ("facts", "name", "error", *ERRORS)
+MAX_FACTS = 12
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Dialogue(ByKeywords):
+    """The receiver needs one of several facts, which only the sender knows, and asks for it.
+
+    Nature makes each fact true or false alike, and draws the one that is needed. The type is the
+    facts as binary digits, fact 0 highest. All three agents get 1 if the response is that fact.
+
+    | agent | observes | chooses |
+    |---|---|---|
+    | `asker_0` | `need` | one of `facts` questions |
+    | `sender_0` | `type * facts + question` | one of two answers |
+    | `receiver_0` | `need * 2 + answer` | 0 for false or 1 for true |
+
+    The asker and the receiver are two moves of one party, so the receiver's learner fills both
+    unless the asker is given its own.
+
+    Args:
+        facts: How many there are, from 2 to 12.
+        error: The rate of each error that is not given its own.
+        type_error: The chance that the sender sees another set of facts than the true one.
+        signal_error: The chance that another question is heard, and likewise another answer.
+        response_error: The chance that the other response is made than the one intended.
+        name: What tables and plots call the game. It has no effect on play.
+    """
+
+    facts: int
+    type_error: float
+    signal_error: float
+    response_error: float
+    name: str | None
+
+    def __init__(
+        self,
+        facts: int = 2,
+        *,
+        error: float = 0.0,
+        type_error: float | None = None,
+        signal_error: float | None = None,
+        response_error: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.__dict__.update(
+            error_rates(error, type_error, signal_error, response_error),
+            facts=whole_number("facts", facts, 2, MAX_FACTS),
+            name=checked_name(name),
+        )
+
+    @cached_property
+    def script(self) -> Script:
+        facts, types = self.facts, 2**self.facts
+        write = ScriptWriter(np.full(types, 1 / types))
+        need = write.draw(np.full(facts, 1 / facts))
+        digits = np.stack(np.unravel_index(np.arange(types), [2] * facts), axis=1)
+        truth = write.draw(np.eye(2)[digits], [TYPE, need])
+        question = write.move("asker_0", "asker", [need], facts)
+        seen = [write.error(TYPE, self.type_error), write.error(question, self.signal_error)]
+        answer = write.move("sender_0", "sender", seen, 2)
+        heard = write.error(answer, self.signal_error)
+        response = write.move("receiver_0", "receiver", [need, heard], 2, self.response_error)
+        right = (Factor((truth, response)),)
+        return write.finish(right, [(right,)] * 3)
+
+    def keywords(self) -> dict[str, Any]:
+        """The fewest keywords that build this game again, as plain data."""
+        name = {"name": self.name} if self.name else {}
+        return {"facts": self.facts, **name, **error_keywords(self)}
+
+    def replace(self, **changes: Any) -> "Dialogue":
+        """A dialogue with these keywords changed, as by `Game.replace`."""
+        changes = known_keys("a dialogue's keyword", changes.items(), DIALOGUE_KEYS)
+        return self._replaced(changes, {"error": ERRORS})
+
+
+dialogue = Dialogue
