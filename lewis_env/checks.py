@@ -3,8 +3,9 @@
 import difflib
 import math
 import numbers
+import operator
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -64,13 +65,13 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def finite_array(name: str, value: Any, dimensions: int, allowed: str) -> Floats:
+def finite_array(name: str, value: Any, dimensions: int | None, allowed: str) -> Floats:
     """Return a copy of `value` as a non-empty array of finite numbers."""
     try:
         array = np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError, RuntimeError):  # the last is PyTorch's
         raise refusal(name, allowed, value) from None
-    if array.ndim != dimensions or array.size == 0 or not np.isfinite(array).all():
+    if dimensions not in (None, array.ndim) or array.size == 0 or not np.isfinite(array).all():
         raise refusal(name, allowed, value)
     return array
 
@@ -108,6 +109,28 @@ def symbol(name: str, value: Any, count: int) -> int:
     if not 0 <= index < count:
         raise refusal(name, f"an integer from 0 to {count - 1}", value)
     return index
+
+
+def checked_rows(name: str, value: Any, parts: Sequence[int], count: int | None = None) -> Ints:
+    """A copy of one row of integers, each below the size of its part, or of `count` such rows."""
+    shape = (len(parts),) if count is None else (count, len(parts))
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:  # the last is PyTorch's
+        raise InputError(f"{name} must be an array of integers of shape {shape}: {error}") from None
+    if array.shape == shape and array.dtype.kind in "iu":
+        array = array.astype(np.int64)
+        if count is None:  # NumPy takes longer than Python over a few entries
+            entries = array.tolist()
+            if min(entries) >= 0 and all(map(operator.lt, entries, parts)):
+                return array
+        elif ((array >= 0) & (array < parts)).all():
+            return array
+    rows = "a row" if count is None else f"{count:,} rows"
+    allowed = f"{rows} of {len(parts)} integers, from 0 and below {reprlib.repr(list(parts))}"
+    if array.ndim and array.shape != shape:
+        raise InputError(f"{name} must be {allowed}, of shape {shape}, not {array.shape}")
+    raise refusal(name, allowed, array)
 
 
 def _is_real(value: object) -> bool:

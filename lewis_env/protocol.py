@@ -10,8 +10,10 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints, refusal
+from lewis_env.games.script import Move
 
 ROW_SUM_TOLERANCE = 1e-5  # room for float32
+Space = spaces.Discrete | spaces.MultiDiscrete
 
 
 class Agent(Protocol):
@@ -60,6 +62,15 @@ class RunInfo(NamedTuple):
     labels: tuple[int, ...]  # what the game calls each of its actions in this run
     parameters: Mapping[str, Any]  # the setting's place in a sweep
     first_game: int = 0  # the games played before it came: more than 0 after a schedule's reset
+
+
+def spaces_of(move: Move) -> tuple[Space, Space]:
+    """What its agent observes, and what it chooses from."""
+    sizes = (move.observations, move.observation_parts), (move.actions, move.action_parts)
+    seen, chosen = (
+        spaces.MultiDiscrete(parts) if parts else spaces.Discrete(count) for count, parts in sizes
+    )
+    return seen, chosen
 
 
 def require_methods(agent: object, *methods: str) -> None:

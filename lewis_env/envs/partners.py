@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from lewis_env.checks import Floats, InputError, Ints, symbol
 from lewis_env.envs.batcher import Batcher, learns_in_batches
-from lewis_env.envs.plan import Values
+from lewis_env.envs.nature import Values
 from lewis_env.games.pair import Game
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Scripted

@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 from lewis_env.checks import Floats, Ints, one_of, refusal, whole_number
 from lewis_env.envs.actions import checked_actions
 from lewis_env.envs.batch import MAX_COPIES
+from lewis_env.envs.nature import Values
 from lewis_env.envs.options import MAX_ROUNDS, GameOption, fixed
 from lewis_env.envs.order import NOT_RESET, OrderError
-from lewis_env.envs.plan import Values
 from lewis_env.envs.roles import RECEIVER, SENDER, Role
 
 EVERY = slice(None)

@@ -4,11 +4,14 @@ Each function of a `u` is plain arithmetic, so the same code takes one number, a
 or runs inside the compiled engine.
 """
 
+import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, Ints
+from lewis_env.checks import Floats, Ints, finite_array, refusal
 
 
 class Lottery(NamedTuple):
@@ -24,6 +27,18 @@ class Link(NamedTuple):
     rate: float
     symbols: int
     gain: float
+
+
+def normalised(weights: ArrayLike, shapes: Collection[tuple[int, ...]], allowed: str) -> Floats:
+    """A prior's shares, if it has one of these shapes."""
+    array = finite_array("prior", weights, None, allowed)
+    if array.shape not in shapes or array.min() < 0 or array.max() == 0:
+        raise refusal("prior", allowed, weights)
+    if array.max() > 1e300:
+        array /= array.max()
+    total = math.fsum(array.flat)
+    # Shares stay as they are, so a saved game is rebuilt to the last bit.
+    return array if abs(total - 1) < 1e-15 else array / total
 
 
 def lottery(shares: Floats) -> Lottery:
@@ -66,3 +81,22 @@ def shifted(intended: Any, shift: Any, symbols: int) -> Any:
 def transmit(passage: Link, intended: Any, u: Any) -> Any:
     """The symbol that arrives."""
     return shifted(intended, error_shift(passage, u), passage.symbols)
+
+
+def distinct(count: int, uniforms: Floats) -> Ints:
+    """For each row of uniform numbers, as many different numbers below `count`, every set alike.
+
+    This is Floyd's sampling: draw j is at most `first + j`, and takes that if its own is taken.
+    """
+    games, wanted = uniforms.shape
+    first, rows = count - wanted, np.arange(games)[:, None]
+    tops = np.arange(first, count)
+    drawn = (uniforms * (tops + 1)).astype(np.int64)
+    order = drawn.argsort(axis=1, kind="stable")
+    repeats = np.zeros(drawn.shape, bool)
+    repeats[rows, order[:, 1:]] = np.diff(drawn[rows, order]) == 0
+    # A draw is also taken if it is the top of an earlier one that had to fall back on it.
+    hits_a_top, whose, taken = drawn >= first, np.maximum(drawn - first, 0), repeats
+    while not np.array_equal(taken, more := repeats | hits_a_top & taken[rows, whose]):
+        taken = more
+    return np.where(taken, tops, drawn)

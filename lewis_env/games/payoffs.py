@@ -1,11 +1,12 @@
 """The payoffs that a move of a script can get."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from lewis_env.checks import Floats
-from lewis_env.games.script import TYPE, Factor, Move, Script, Variable
+from lewis_env.games.script import TYPE, Factor, Formula, Move, Script, Variable
 
 MAX_CELLS = 1 << 20
 
@@ -16,8 +17,12 @@ def possible_payoffs(script: Script, move: Move | int) -> Floats:
     It is a table with an axis for each variable that the payoff depends on, in the order of play:
     `[type, response]` in the basic game. Where that is too large, it is the least and the most for
     each type, which are exact if factors share no variable but the type, and else bounds.
+    In a structured script it is a flat list of all that the factors could come to.
     """
     payoff = (move if isinstance(move, Move) else script.moves[move]).payoff
+    if script.structured:
+        terms = [reduce(np.multiply.outer, map(_outcomes, term), np.ones(1)) for term in payoff]
+        return np.unique(reduce(np.add.outer, terms, np.zeros(1)))
     axes = sorted({TYPE}.union(*(factor.variables for term in payoff for factor in term)))
     shape = [script.sizes[variable] for variable in axes]
     if len(axes) <= 2 or math.prod(shape) <= MAX_CELLS:
@@ -34,6 +39,12 @@ def possible_payoffs(script: Script, move: Move | int) -> Floats:
             product = _extremes(corners)
         total += product
     return total
+
+
+def _outcomes(factor: Factor) -> Floats:
+    if isinstance(factor.table, Formula):
+        return factor.table.outcomes
+    return np.arange(2.0) if factor.table is None else np.unique(factor.table)
 
 
 def _spread(script: Script, factor: Factor, axes: list[Variable]) -> Floats:

@@ -2,28 +2,41 @@
 
 A script has numbered variables, and steps that each set one of them. The referee, the compiled
 interpreter and the exact evaluator read nothing else of a game.
+
+A variable may be a *row* of several parts, such as a message. A script with one is *structured*:
+it needs no table over its rows, however many there are. The referee plays it as it is, and the
+other two readers take what `tabular.as_tables` makes of it.
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, Ints
+from lewis_env.games.meanings import Meanings
+from lewis_env.games.rows import Parts
 
 Variable = int
 TYPE: Variable = 0  # every script begins by drawing it from the prior
+
+
+class Formula(NamedTuple):
+    """In a table's place: a function of rows, with leading axes or none, and all it can give."""
+
+    function: Callable[..., Floats]
+    outcomes: Floats
 
 
 class Factor(NamedTuple):
     """A table with an axis for each variable. Without one: 1 where two variables match, else 0."""
 
     variables: tuple[Variable, ...]
-    table: Floats | None = None
+    table: Floats | Formula | None = None
 
 
 Term = tuple[Factor, ...]  # the product of its factors
@@ -48,16 +61,55 @@ class Derive(NamedTuple):
 
 
 class Error(NamedTuple):
-    """The variable is the source or, at `rate`, any other of its values alike."""
+    """The variable is the source or, at `rate`, any other of its values alike.
+
+    In a row each part errs on its own. Made a number, it errs by `chances[source, value]`.
+    """
 
     variable: Variable
     source: Variable
     rate: float
     number: int
+    within: Meanings | None = None  # an error that would give a held-out one does not happen
+    chances: Floats | None = None
+
+    def played(self) -> "Error | Draw":
+        if self.chances is None:
+            return self
+        return Draw(self.variable, (self.source,), self.chances, self.number)
+
+
+class Pick(NamedTuple):
+    """Nature draws a trained meaning, by the prior."""
+
+    variable: Variable
+    meanings: Meanings
+    number: int
+
+
+class Among(NamedTuple):
+    """A row of `size` different trained meanings in random order, of which one is the source."""
+
+    variable: Variable
+    source: Variable
+    meanings: Meanings
+    size: int
+    number: int
+
+
+class Apply(NamedTuple):
+    """The variable is a function of its sources, which have leading axes or none."""
+
+    variable: Variable
+    sources: tuple[Variable, ...]
+    function: Callable[..., Ints]
 
 
 class Move(NamedTuple):
-    """A player sees some variables, as the digits of one number, first highest, and acts."""
+    """A player sees some variables, as the digits of one number, first highest, and acts.
+
+    If any of them is a row, it sees them all as one row.
+    """
 
     variable: Variable
     name: str
@@ -67,14 +119,17 @@ class Move(NamedTuple):
     actions: int
     response: Variable | None  # what comes of the action, if it is a response; those are relabelled
     payoff: Payoff = ()
+    observation_parts: Parts = ()
+    action_parts: Parts = ()
 
 
-Step = Draw | Derive | Error | Move
+Step = Draw | Derive | Error | Pick | Among | Apply | Move
 
 
 @dataclass(frozen=True, eq=False)
 class Script:
     sizes: tuple[int, ...]  # each variable's number of values
+    parts: tuple[Parts, ...]  # of each variable; none unless it is a row
     steps: tuple[Step, ...]  # step i sets variable i
     success: Term
     numbers: int  # the uniform numbers that the steps take
@@ -83,13 +138,23 @@ class Script:
     capacity: int | None  # how many types can be served at once, where θ follows from that
     revealed: tuple[Variable, Variable, Variable] | None  # type, signal, response, for `reveal`
     member_names: tuple[Hashable, ...] = ()  # a population's nodes; numbers from 0 if empty
+    next_type: Variable | None = None  # the next game's type, in place of a draw from the prior
+    threshold: float | None = None  # θ, where it is not the paper's
+    best: float | None = None  # the success that the best policies reach, if the builder knows it
+    by_chance: float | None = None  # and that of random play
+    end: int | None = None  # the symbol that ends a message
 
     @cached_property
     def moves(self) -> tuple[Move, ...]:
         return tuple(step for step in self.steps if isinstance(step, Move))
 
+    @cached_property
+    def structured(self) -> bool:
+        return any(self.parts)
+
     @property
     def prior(self) -> Floats:
+        """Of a type that is no row."""
         first = self.steps[TYPE]
         assert isinstance(first, Draw)
         return first.chances
@@ -130,11 +195,15 @@ class Scripted(Protocol):
 class ScriptWriter:
     """Each method adds a step and returns its variable. `TYPE` is drawn from `prior` first."""
 
-    def __init__(self, prior: ArrayLike) -> None:
+    def __init__(self, prior: ArrayLike | Meanings) -> None:
         self._sizes: list[int] = []
+        self._parts: list[Parts] = []
         self._steps: list[Step] = []
         self._numbers = 0
-        self.draw(prior)
+        if isinstance(prior, Meanings):
+            self._add(Pick(TYPE, prior, self._next_number()), prior.attributes)
+        else:
+            self.draw(prior)
 
     def draw(self, chances: ArrayLike, given: Sequence[Variable] = ()) -> Variable:
         table = np.asarray(chances, np.float64)
@@ -145,22 +214,44 @@ class ScriptWriter:
         table = np.asarray(values, np.int64)
         return self._add(Derive(len(self._steps), source, table), int(table.max()) + 1)
 
-    def error(self, source: Variable, rate: float) -> Variable:
+    def apply(
+        self, function: Callable[..., Ints], sources: Sequence[Variable], size: int | Parts
+    ) -> Variable:
+        return self._add(Apply(len(self._steps), tuple(sources), function), size)
+
+    def among(self, source: Variable, meanings: Meanings, size: int) -> Variable:
+        """The source is one of `meanings` or, if they have one attribute, may be its value."""
+        step = Among(len(self._steps), source, meanings, size, self._next_number())
+        return self._add(step, meanings.attributes * size)
+
+    def pointed_at(self, candidates: Variable, place: Variable) -> Variable:
+        """One of the candidates that `among` drew."""
+        step = self._steps[candidates]
+        assert isinstance(step, Among)
+        function = partial(_candidate, len(self._parts[step.source]))
+        return self.apply(function, (candidates, place), self._size(step.source))
+
+    def error(self, source: Variable, rate: float, within: Meanings | None = None) -> Variable:
         # It takes its number even at rate 0, so that a seed deals the same types at any rate.
-        step = Error(len(self._steps), source, rate, self._next_number())
-        return self._add(step, self._sizes[source]) if rate else source
+        step = Error(len(self._steps), source, rate, self._next_number(), within)
+        return self._add(step, self._size(source)) if rate else source
 
     def move(
         self,
         name: str,
         role: str,
         sees: Sequence[Variable],
-        actions: int,
+        actions: int | Parts,
         response_error: float | None = None,
     ) -> Variable:
         """With a `response_error`, also of 0, it is a response, and the one made is returned."""
         observations = math.prod(self._sizes[variable] for variable in sees)
-        move = Move(len(self._steps), name, role, tuple(sees), observations, actions, None)
+        count, parts = _count_and_parts(actions)
+        move = Move(len(self._steps), name, role, tuple(sees), observations, count, None)
+        if any(self._parts[variable] for variable in sees):
+            seen = (self._parts[variable] or (self._sizes[variable],) for variable in sees)
+            move = move._replace(observation_parts=sum(seen, ()))
+        move = move._replace(action_parts=parts)
         action = self._add(move, actions)
         if response_error is None:
             return action
@@ -174,8 +265,9 @@ class ScriptWriter:
         payoffs: Sequence[Payoff],
         capacity: int | None = None,
         revealed: tuple[Variable, Variable, Variable] | None = None,
+        **fields: Any,
     ) -> Script:
-        """`payoffs` holds one for each move."""
+        """`payoffs` holds one for each move. The rest are fields of `Script`."""
         steps = self._steps[:]
         moves = [step for step in steps if isinstance(step, Move)]
         for move, payoff in zip(moves, payoffs, strict=True):
@@ -183,6 +275,7 @@ class ScriptWriter:
         meetings = np.zeros((1, len(moves)), np.int64)
         return Script(
             tuple(self._sizes),
+            tuple(self._parts),
             tuple(steps),
             success,
             self._numbers,
@@ -190,13 +283,32 @@ class ScriptWriter:
             meetings,
             capacity,
             revealed,
+            **fields,
         )
 
-    def _add(self, step: Step, size: int) -> Variable:
+    def _size(self, variable: Variable) -> int | Parts:
+        return self._parts[variable] or self._sizes[variable]
+
+    def _add(self, step: Step, size: int | Parts) -> Variable:
+        count, parts = _count_and_parts(size)
         self._steps.append(step)
-        self._sizes.append(size)
+        self._sizes.append(count)
+        self._parts.append(parts)
         return step.variable
 
     def _next_number(self) -> int:
         self._numbers += 1
         return self._numbers - 1
+
+
+def _count_and_parts(size: int | Parts) -> tuple[int, Parts]:
+    return (math.prod(size), size) if isinstance(size, tuple) else (size, ())
+
+
+def _candidate(width: int, candidates: Ints, place: Ints) -> Ints:
+    """A `width` of 0 stands for candidates that are no rows."""
+    columns = np.add.outer(place * max(width, 1), np.arange(max(width, 1)))
+    found = (
+        candidates[columns] if candidates.ndim == 1 else np.take_along_axis(candidates, columns, -1)
+    )
+    return found if width else found[..., 0][()]

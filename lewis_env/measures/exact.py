@@ -14,7 +14,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.script import TYPE, Derive, Draw, Error, Move, Script, Step, Term, Variable
+from lewis_env.games.script import (
+    TYPE,
+    Apply,
+    Derive,
+    Draw,
+    Error,
+    Move,
+    Pick,
+    Script,
+    Step,
+    Term,
+    Variable,
+)
 from lewis_env.measures.contraction import Inputs, Link, Tensor, constant, contract, total
 
 Policies = Sequence[Floats]
@@ -68,6 +80,8 @@ def mutual_information(script: Script, policies: Policies, errors: bool = False)
 @once_per_script
 def random_play(script: Script) -> float:
     """The success rate when every action is chosen alike."""
+    if script.by_chance is not None:
+        return script.by_chance
     steps = tuple(
         Draw(step.variable, (), np.full(step.actions, 1 / step.actions), 0)
         if isinstance(step, Move)
@@ -89,6 +103,10 @@ def causes(step: Step) -> tuple[Variable, ...]:
     """The variables on which a step depends directly."""
     if isinstance(step, Draw):
         return step.given
+    if isinstance(step, Pick):
+        return ()
+    if isinstance(step, Apply):
+        return step.sources
     return step.sees if isinstance(step, Move) else (step.source,)
 
 
@@ -139,6 +157,7 @@ def _expectation(
     left_out: Variable | None = None,
 ) -> Tensor:
     """Chance times `term`, for each value of the kept variables, with no policy for `left_out`."""
+    assert not script.structured
     sizes = list(script.sizes)
     tensors: list[Tensor] = []
     links: list[Link] = []
@@ -159,6 +178,7 @@ def _expectation(
             continue
         needed.update(causes(step))
         variables = (*causes(step), step.variable)
+        step = step.played() if errors and isinstance(step, Error) else step
         if isinstance(step, Draw):
             tensors.append(constant(variables, step.chances))
         elif isinstance(step, Derive):

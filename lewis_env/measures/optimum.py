@@ -68,6 +68,10 @@ def success_bound(script: Script) -> float:
 
     Some have this one in a game with a capacity, and in a pair or a chain of moderate size.
     """
+    if script.best is not None:
+        return script.best
+    if script.structured:
+        return success_limits(script)[1]
     prior, (first, *others) = script.prior, script.success
     if script.capacity is not None:
         return _largest(prior, script.capacity)

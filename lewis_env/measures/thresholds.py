@@ -21,6 +21,8 @@ def threshold(script: Script, given: float | None = None, sampled: bool = False)
         if bar(script, theta) >= best:
             limit = "one game can give" if sampled else "any policies can reach"
             raise refusal("threshold", f"below {best:.6g}, the most that {limit}", theta)
+    elif script.threshold is not None:
+        theta = script.threshold
     elif script.capacity is not None:
         theta = _halfway(script.prior, script.capacity)
     else:

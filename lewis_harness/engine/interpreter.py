@@ -9,13 +9,25 @@ from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.runtime.table import Table
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.chance import Link, Lottery, draw, link, lottery
-from lewis_env.games.script import Derive, Draw, Error, Factor, Payoff, Script, Step, Variable
+from lewis_env.games.script import (
+    TYPE,
+    Derive,
+    Draw,
+    Error,
+    Factor,
+    Move,
+    Payoff,
+    Script,
+    Step,
+    Variable,
+)
 from lewis_harness.engine.pair_world import arrive
 from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, POLICIES, Outcomes, Plan, Recent
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 from lewis_harness.jobs.setting import Setting
 
 DRAW, DERIVE, ERROR, MOVE = range(4)
+NO_TYPE = -1
 
 
 class Digits(Struct):
@@ -64,6 +76,7 @@ class Phase(Struct):
     payoff_count: int  # of the different ones; success is the first
     paid: Ints  # by move: which of them
     revealed: tuple[int, int, int]
+    next_type: int  # its variable, or 0
 
 
 class Player(Struct):
@@ -98,10 +111,12 @@ class Interpreter(Struct):
     log: Ints  # for each of the first `logged` games: its values, and then its meeting
     logged: int
     phase: int = 0
+    carried: int = NO_TYPE  # by the last game into this one
 
     def begin(self, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
         self.keys[0], self.keys[1], labels_key = mix(key, NATURE), key, mix(key, LABELS)
+        self.carried = NO_TYPE
         for move in range(watcher.moves):
             dealt = False
             for kind in range(self.kind_count):
@@ -147,7 +162,9 @@ class Interpreter(Struct):
 
     def take_steps(self, phase: Phase, first: int, meeting: int) -> None:
         watcher, values, key = self.watcher, self.values, self.keys[0]
-        for variable in range(phase.instruction_count):
+        goes_on = phase.next_type > 0 and self.carried != NO_TYPE
+        values[TYPE] = self.carried
+        for variable in range(TYPE + goes_on, phase.instruction_count):
             step = phase.instructions[variable]
             given = step.inputs.number(values)
             if step.kind == MOVE:
@@ -163,6 +180,7 @@ class Interpreter(Struct):
                 values[variable] = draw(chances, uniform(key, first + step.number))
             else:
                 values[variable] = step.derived[given]
+        self.carried = values[phase.next_type] if phase.next_type else NO_TYPE
 
     def write_down(self, game: int, meeting: int) -> None:
         start = game * (self.variables + 1)
@@ -279,11 +297,13 @@ def _phase(script: Script) -> Phase:
         len(payoffs),
         np.array([list(payoffs).index(_identity(move.payoff)) for move in script.moves]),
         script.revealed or (0, 0, 0),
+        script.next_type or 0,
     )
 
 
 def _instruction(script: Script, step: Step, lotteries: list[Lottery]) -> Instruction:
     size, first, nothing = script.sizes[step.variable], len(lotteries), np.zeros(1, np.int64)
+    step = step.played() if isinstance(step, Error) else step
     passage = link(float(step.rate) if isinstance(step, Error) else 0.0, size)
     if isinstance(step, Draw):
         lotteries += map(lottery, step.chances.reshape(-1, size))
@@ -292,6 +312,7 @@ def _instruction(script: Script, step: Step, lotteries: list[Lottery]) -> Instru
         return Instruction(DERIVE, _digits(script, (step.source,)), 0, 0, step.values, passage)
     if isinstance(step, Error):
         return Instruction(ERROR, _digits(script, (step.source,)), step.number, 0, nothing, passage)
+    assert isinstance(step, Move)
     number = [move.variable for move in script.moves].index(step.variable)
     return Instruction(MOVE, _digits(script, step.sees), number, 0, nothing, passage)
 

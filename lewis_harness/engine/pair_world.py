@@ -124,6 +124,8 @@ def is_basic_pair(script: Script) -> bool:
         errors[number].variable if number in errors and errors[number].source == source else source
         for number, source in enumerate((TYPE, sender.variable, receiver.variable), start=1)
     )
+    if any(step.chances is not None for step in errors.values()):
+        return False
     terms = [script.success, *sender.payoff, *receiver.payoff]
     return (
         len(script.steps) == len({TYPE, seen, sender.variable, heard, receiver.variable, made})

@@ -9,7 +9,7 @@ from lewis_agents.rules.frozen import Frozen
 from lewis_agents.runtime.table import NO_ACTION
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.batcher import Batcher, learns_in_batches
-from lewis_env.envs.plan import Values
+from lewis_env.envs.nature import Values
 from lewis_env.games.script import Script
 from lewis_env.protocol import check_policy, read_metrics, require_methods
 from lewis_harness.engine.interpreter import type_is_a_response

@@ -100,7 +100,7 @@ def _links(script: Script, fixed: dict[Variable, Ints]) -> list[_Link]:
         elif isinstance(step, Derive):
             table = np.eye(script.sizes[step.variable])[step.values]
             links.append(_Link(NO_MOVE, table, axes((step.source,)), step.variable))
-        elif isinstance(step, Draw) and step.variable != TYPE:
+        elif isinstance(step, Draw) and step.variable not in (TYPE, script.next_type):
             links.append(_Link(NO_MOVE, step.chances, axes(step.given), step.variable))
         elif isinstance(step, Move):
             links.append(_Link(numbers[step.variable], np.zeros(1), axes(step.sees), step.variable))
