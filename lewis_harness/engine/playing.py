@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from lewis_agents.runtime.table_making import RuleTable, fault_of
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script
-from lewis_env.measures.thresholds import bar
 from lewis_harness.engine import run_loop
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.changing import changing
@@ -43,23 +43,14 @@ def playing(
     recording: Recording | None = None,
 ) -> Iterator[tuple[Outcomes, Advance]]:
     """Room for the outcomes of up to `runs` runs, and the function that plays them."""
-    script, plan = setting.game.script, _plan(setting, halt, checkpoints)
-    outcomes = _outcomes(script, runs, plan.checkpoint_count, setting.stack_width)
-    greedy = setting.options.criterion == "greedy"
-    if setting.stack_width:
-        from lewis_harness.engine.stack_world import stack_world
-
-        outcomes = OutcomesWithMetrics(**vars(outcomes))
-        with stack_world(setting, plan, outcomes, recording) as advance:
-            yield outcomes, advance
-    elif setting.engine == "env":
-        from lewis_harness.engine.env_world import env_world
-
-        outcomes = OutcomesWithMetrics(**vars(outcomes))
-        with env_world(setting, plan, outcomes, recording) as advance:
-            yield outcomes, advance
-    else:
-        yield outcomes, _compiled(setting, plan, outcomes, greedy, recording)
+    plan = _plan(setting, halt, checkpoints)
+    outcomes = _outcomes(setting, runs, plan.checkpoint_count)
+    if not setting.world:
+        yield outcomes, _compiled(setting, plan, outcomes, recording)
+        return
+    outcomes = OutcomesWithMetrics(**vars(outcomes))
+    with resolve_name(setting.world)(setting, plan, outcomes, recording) as advance:
+        yield outcomes, advance
 
 
 def by_move(script: Script, flat: Floats) -> list[Floats]:
@@ -72,9 +63,10 @@ def by_move(script: Script, flat: Floats) -> list[Floats]:
 
 
 def _compiled(
-    setting: Setting, plan: Plan, outcomes: Outcomes, greedy: bool, recording: Recording | None
+    setting: Setting, plan: Plan, outcomes: Outcomes, recording: Recording | None
 ) -> Advance:
     script, logged = setting.game.script, recording.games if recording else 0
+    greedy = setting.options.criterion == "greedy"
 
     def make(kind: int) -> RuleTable:
         step, rule = script.moves[setting.moves[kind]], setting.profiles[kind].rule
@@ -107,11 +99,6 @@ def _compiled(
 def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan:
     options, theta = setting.options, setting.threshold
     pauses = np.array(options.checkpoints if checkpoints is None else checkpoints, np.int64)
-    moves = setting.game.script.moves
-    relabelled = [
-        options.relabel and moves[move].response is not None and not profile.frozen
-        for move, profile in zip(setting.moves, setting.profiles, strict=True)
-    ]
     return Plan(
         int(options.seed or 0),
         options.max_games,
@@ -119,8 +106,8 @@ def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan
         bool(options.schedule),
         options.hold,
         run_loop.NO_CRITERION if theta is None else _CRITERIA[options.criterion],
-        bar(setting.last_game.script, theta or 0.0),
-        np.array(relabelled),
+        setting.bar,
+        np.array(setting.relabelled),
         float(options.payoff_offset),
         pauses,
         len(pauses),
@@ -130,8 +117,8 @@ def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan
     )
 
 
-def _outcomes(script: Script, runs: int, checkpoints: int, stack_width: int) -> Outcomes:
-    entries = policy_starts(script)[-1]
+def _outcomes(setting: Setting, runs: int, checkpoints: int) -> Outcomes:
+    entries, stack_width = setting.snapshot_size, setting.stack_width
     runs = min(runs, stack_width or max(1, POLICY_ENTRIES // ((checkpoints + 1) * entries)))
     games, held, played = np.empty((3, runs), np.int64)
     earned, lately = np.empty((2, runs))

@@ -38,7 +38,7 @@ class Block:
     def __init__(self, stack: "StackWorld", most: int) -> None:
         setting, runs, with_weights = stack.setting, stack.runs, stack.recording is not None
         batch = min(learner.batch_size for learner in runs.learners)
-        entries = len(runs.runs) * (setting.policy_size + 8 * batch)
+        entries = len(runs.runs) * (setting.snapshot_size + 8 * batch)
         self.script, self.states, self.games = runs.script, [runs.states(with_weights)], []
         state_after = [0]
         with training():

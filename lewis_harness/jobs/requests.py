@@ -27,6 +27,11 @@ class Request(NamedTuple):
     fixed: Mapping[str, Any] = {}
 
 
+def make_setting(game: Scripted, *arguments: Any) -> Setting:
+    """Of the class that plays this kind of game. The `arguments` are those of `Setting`."""
+    return Setting(game, *arguments)
+
+
 def single_setting(
     game: Scripted,
     agent: Any,
@@ -61,7 +66,7 @@ def settings_for(
         with at(place):
             runs = 1 if runs is None else runs
             settings.append(
-                Setting(game, players, options, runs, dict(parameters), family, dict(fixed))
+                make_setting(game, players, options, runs, dict(parameters), family, dict(fixed))
             )
     if all(setting.threshold is None for setting in settings):
         _refuse_judging(given, options)

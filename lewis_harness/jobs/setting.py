@@ -15,10 +15,10 @@ from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, at, refusal, whole_number
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script, Scripted
-from lewis_env.measures.thresholds import threshold
+from lewis_env.measures.thresholds import bar, threshold
 from lewis_harness.jobs.changes import timeline
 from lewis_harness.jobs.labels import describe_game
-from lewis_harness.jobs.learners import Lineup
+from lewis_harness.jobs.learners import Lineup, Profile
 from lewis_harness.jobs.nodes import keys_by_member
 from lewis_harness.jobs.options import MAX_RUNS, Options
 from lewis_harness.jobs.stacking import stack_width
@@ -26,6 +26,8 @@ from lewis_harness.jobs.stacking import stack_width
 MAX_BYTES = 8 << 30
 MAX_KEPT_BYTES = 2 << 30  # of the last policies of one job
 TABLES_PER_AGENT = 8  # at most about this many arrays of a policy's size
+ENV_WORLD = "lewis_harness.engine.env_world:env_world"
+STACK_WORLD = "lewis_harness.engine.stack_world:stack_world"
 _threshold = lru_cache(maxsize=1)(threshold)  # a sweep's settings of one game follow each other
 
 
@@ -49,29 +51,39 @@ class Setting:
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
         self.kept_agents: dict[int, Any] = {}  # `KeptAgents` by run, as runs come in
-        script = script_of(self.game)
-        self._fill_places(script)
+        self._fill_places(script_of(self.game))
         self.timeline = timeline(self.game, self.options.schedule)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Check the learners, and settle how runs are played and judged.
+
+        `world` names the context manager that plays them; none is the compiled engine's.
+        """
         with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
             sampled = self.options.criterion in ("window", "cumulative")
             self.threshold = _threshold(self.last_game.script, self.options.threshold, sampled)
         self.engine = self._engine()
         self._check_size()
         for move, profile in zip(self.moves, self.profiles, strict=True):
-            if profile.missing:
-                raise InputError(profile.missing)
-            if profile.uses_reveal and script.revealed is None:
-                raise InputError(
-                    f"{self.lineup.label} uses reveal, which only two-player games offer"
-                )
-            for start, game in zip(self.timeline.starts, self.timeline.games, strict=True):
-                with at(f"schedule at game {start:,}" if start else ""):
-                    self._check_offset(game.script, move)
-                    self._check_payoffs(profile.rule, game.script, move)
-            if profile.rule is not None:
-                vet(profile.rule, script.moves[move].observations, script.moves[move].actions)
+            self._check_learner(move, profile)
         scripts = [game.script for game in self.timeline.games]
         self.stack_width = stack_width(scripts, self.learners, self.options.engine)
+        self.world = STACK_WORLD if self.stack_width else ENV_WORLD if self.engine == "env" else ""
+
+    @property
+    def bar(self) -> float:
+        """What a rate must exceed to pass θ."""
+        return bar(self.last_game.script, self.threshold or 0.0)
+
+    @property
+    def relabelled(self) -> list[bool]:
+        """By kind of agent."""
+        moves = self.game.script.moves
+        return [
+            self.options.relabel and moves[move].response is not None and not profile.frozen
+            for move, profile in zip(self.moves, self.profiles, strict=True)
+        ]
 
     @property
     def last_game(self) -> Scripted:
@@ -95,8 +107,8 @@ class Setting:
         return vars(self) | {"kept_agents": {}}
 
     @property
-    def policy_size(self) -> int:
-        """The entries in the policies of all agents of one run."""
+    def snapshot_size(self) -> int:
+        """The entries that a run leaves at a checkpoint: the policies of all its agents."""
         script = self.game.script
         return script.members * sum(move.observations * move.actions for move in script.moves)
 
@@ -104,7 +116,7 @@ class Setting:
     def bytes_per_run(self) -> int:
         """Working memory: the agents' tables, recent payoffs, and the policies to measure."""
         copies = TABLES_PER_AGENT + 4 * (np.size(self.options.checkpoints) + 1)
-        return 8 * (self.policy_size * copies + self.options.window)
+        return 8 * (self.snapshot_size * copies + self.options.window)
 
     def describe(self) -> dict[str, Any]:
         """All that results need to know of it, as plain data."""
@@ -176,6 +188,19 @@ class Setting:
                     "checkpoints or runs"
                 )
 
+    def _check_learner(self, move: int, profile: Profile) -> None:
+        script = self.game.script
+        if profile.missing:
+            raise InputError(profile.missing)
+        if profile.uses_reveal and script.revealed is None:
+            raise InputError(f"{self.lineup.label} uses reveal, which only two-player games offer")
+        for start, game in zip(self.timeline.starts, self.timeline.games, strict=True):
+            with at(f"schedule at game {start:,}" if start else ""):
+                self._check_offset(game.script, move)
+                self._check_payoffs(profile.rule, game.script, move)
+        if profile.rule is not None:
+            vet(profile.rule, script.moves[move].observations, script.moves[move].actions)
+
     def _check_offset(self, script: Script, move: int) -> None:
         if not (offset := self.options.payoff_offset):
             return
@@ -219,7 +244,7 @@ class Setting:
 
 
 def check_kept_size(settings: Sequence[Setting]) -> None:
-    need = sum(8 * each.runs * each.policy_size for each in settings if each.options.keep)
+    need = sum(8 * each.runs * each.snapshot_size for each in settings if each.options.keep)
     if need > MAX_KEPT_BYTES:
         raise InputError(
             f"keep would hold {need / 2**30:,.1f} GiB of policies, and the limit is "

@@ -23,7 +23,7 @@ from lewis_harness.jobs.changes import spaced_games
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS, MAX_SEED, Options
-from lewis_harness.jobs.requests import single_setting
+from lewis_harness.jobs.requests import make_setting, single_setting
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
 from lewis_harness.results import continuity, history
 from lewis_harness.results.measures import Columns, measure
@@ -57,7 +57,7 @@ class Replay:
 
     def __init__(self, setting: Setting, run: int, frames: int, played: int | None = None) -> None:
         self.setting, self.run = setting, whole_number("run", run, 0, MAX_RUNS)
-        most = MAX_BYTES // (32 * setting.policy_size)
+        most = MAX_BYTES // (32 * setting.snapshot_size)
         frames = whole_number("frames", frames, 2, max(2, min(most, MAX_CHECKPOINTS)))
         if played is None:  # frames are spaced over the whole run, so its length must be known
             played = _play(setting, self.run, None).played.item()
@@ -255,7 +255,7 @@ def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
             f"lewis_harness.replay(game, learner, seed={options.seed}, run=…) with the same options"
         )
     players = lineup(None, about["learner"], **about["specs"])
-    return Setting(make_game(**about["game_keywords"]), players, options, 1)
+    return make_setting(make_game(**about["game_keywords"]), players, options, 1)
 
 
 def _play(
