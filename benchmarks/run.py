@@ -9,6 +9,7 @@ import batches
 import engine
 import interfaces
 import jobs
+import language
 import neural
 import waiting
 from lewis_env.checks import one_of
@@ -19,6 +20,7 @@ BENCHMARKS = {
     for benchmark in (
         waiting.waiting,
         batches.batches,
+        language.topographic_similarity,
         neural.stacked_runs,
         *(engine.c_loop, engine.jax_scan, engine.rules),
         *(interfaces.open_spiel, interfaces.aec, interfaces.vector),

@@ -60,7 +60,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("theory", "evolution", "outcomes"):
+    if name in ("theory", "evolution", "outcomes", "compositionality"):
         return importlib.import_module(f"lewis_env.{name}")
     raise AttributeError(f"module 'lewis_env' has no attribute {name!r}")
 
