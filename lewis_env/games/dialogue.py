@@ -18,13 +18,14 @@ MAX_FACTS = 12
 class Dialogue(ByKeywords):
     """The receiver needs one of several facts, which only the sender knows, and asks for it.
 
-    Nature makes each fact true or false alike, and draws the one that is needed. The type is the
-    facts as binary digits, fact 0 highest. All three agents get 1 if the response is that fact.
+    Nature makes each fact true or false alike, and draws the one that is needed. All three agents
+    get 1 if the response is that fact. With `state` for the facts as binary digits, fact 0 highest,
+    the type is `state * facts + need`. Every type can be served, so θ is the paper's for that many.
 
     | agent | observes | chooses |
     |---|---|---|
     | `asker_0` | `need` | one of `facts` questions |
-    | `sender_0` | `type * facts + question` | one of two answers |
+    | `sender_0` | `state * facts + question` | one of two answers |
     | `receiver_0` | `need * 2 + answer` | 0 for false or 1 for true |
 
     The asker and the receiver are two moves of one party, so the receiver's learner fills both
@@ -63,18 +64,18 @@ class Dialogue(ByKeywords):
 
     @cached_property
     def script(self) -> Script:
-        facts, types = self.facts, 2**self.facts
+        types = 2**self.facts * self.facts
+        state_of, need_of = np.divmod(np.arange(types), self.facts)
         write = ScriptWriter(np.full(types, 1 / types))
-        need = write.draw(np.full(facts, 1 / facts))
-        digits = np.stack(np.unravel_index(np.arange(types), [2] * facts), axis=1)
-        truth = write.draw(np.eye(2)[digits], [TYPE, need])
-        question = write.move("asker_0", "asker", [need], facts)
-        seen = [write.error(TYPE, self.type_error), write.error(question, self.signal_error)]
+        state, need = write.derive(TYPE, state_of), write.derive(TYPE, need_of)
+        truth = write.derive(TYPE, state_of >> (self.facts - 1 - need_of) & 1)
+        question = write.move("asker_0", "asker", [need], self.facts)
+        seen = [write.error(state, self.type_error), write.error(question, self.signal_error)]
         answer = write.move("sender_0", "sender", seen, 2)
         heard = write.error(answer, self.signal_error)
         response = write.move("receiver_0", "receiver", [need, heard], 2, self.response_error)
         right = (Factor((truth, response)),)
-        return write.finish(right, [(right,)] * 3)
+        return write.finish(right, [(right,)] * 3, capacity=types)
 
     def keywords(self) -> dict[str, Any]:
         """The fewest keywords that build this game again, as plain data."""
