@@ -68,7 +68,8 @@ def spaces_of(move: Move) -> tuple[Space, Space]:
     """What its agent observes, and what it chooses from."""
     sizes = (move.observations, move.observation_parts), (move.actions, move.action_parts)
     seen, chosen = (
-        spaces.MultiDiscrete(parts) if parts else spaces.Discrete(count) for count, parts in sizes
+        spaces.MultiDiscrete(list(parts)) if parts else spaces.Discrete(count)
+        for count, parts in sizes
     )
     return seen, chosen
 

@@ -6,7 +6,7 @@ batch it holds arrays `[game]` and `[game, part]`.
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -83,15 +83,15 @@ class _Drawing(NatureStep):
 
 class _Deriving(NatureStep):
     def __init__(self, step: Derive, sizes: Sequence[int]) -> None:
-        self._variable, self._source, self._table = step
-        self.reads = [step.source]
+        self._variable, self._table, self.reads = step.variable, step.values, step.sources
         checked_table(f"the values of variable {step.variable}", step.values, self.reads, sizes)
+        self._cell = digits(self.reads, sizes)
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
-        return self._table[values[self._source]]
+        return self._table.take(self._cell(values))
 
     def settle(self, values: Values) -> None:
-        values[self._variable] = self._table.item(values[self._source])
+        values[self._variable] = self._table.item(self._cell(values))
 
 
 class _Erring(NatureStep):
@@ -117,8 +117,8 @@ class _Erring(NatureStep):
 class _ErringRow(NatureStep):
     def __init__(self, step: Error, script: Script) -> None:
         self._step, self.reads = step, [step.source]
-        self._sizes: Any = np.array(script.parts[step.source])
-        self._link = chance.link(step.rate, self._sizes)
+        self._sizes = np.array(script.parts[step.source])
+        self._link = chance.link(step.rate, cast(int, self._sizes))  # its arithmetic broadcasts
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
         return self._shifted(values[self._step.source], self.luck(values, uniforms))

@@ -15,7 +15,6 @@ from lewis_env.games.script import (
     TYPE,
     Error,
     Factor,
-    Formula,
     Move,
     Payoff,
     Script,
@@ -123,9 +122,6 @@ def _payoff(payoff: Payoff, script: Script, many: bool) -> Reader:
 
 def _factor(factor: Factor, script: Script, many: bool) -> Reader:
     sizes = script.sizes
-    if isinstance(factor.table, Formula):
-        function, plain = factor.table.function, np.asarray if many else float
-        return lambda values: plain(function(*[values[each] for each in factor.variables]))
     if factor.table is None:
         first, second = factor.variables
         if script.parts[first] and many:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from lewis_env.checks import (
 )
 from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
 from lewis_env.games.meanings import Meanings
-from lewis_env.games.script import TYPE, Factor, Formula, Payoff, Script, ScriptWriter, Variable
+from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Variable
 
 END = 0
 MAX_VALUES = 1 << 16  # of an attribute, and symbols in a vocabulary
@@ -185,13 +185,17 @@ class MessageGame(ByKeywords):
                 "receiver_0", "receiver", [heard], self.attributes, self.response_error
             )
         success = credit = (Factor((TYPE, answer)),)
-        if self.credit == "share" and len(self.attributes) > 1:
-            shares = np.arange(len(self.attributes) + 1) / len(self.attributes)
-            credit = (Factor((TYPE, answer), Formula(_share_right, shares)),)
+        if self.credit == "share" and (count := len(self.attributes)) > 1:
+            right = write.apply(_attributes_right, (TYPE, answer), count + 1)
+            credit = (Factor((right,), np.arange(count + 1) / count),)
+        costs: Payoff = ()
+        if self.length_cost:
+            length = write.apply(_length, [sent], self.length + 1)
+            costs = ((Factor((length,), -self.length_cost * np.arange(self.length + 1.0)),),)
         best = self.best_accuracy
         return write.finish(
             success,
-            [(credit, *self._cost_terms(sent)), (credit,)],
+            [(credit, *costs), (credit,)],
             revealed=(TYPE, sent, answer),
             threshold=None if self.distractors or best is None else SHARE_OF_BEST * best,
             best=best,
@@ -221,12 +225,6 @@ class MessageGame(ByKeywords):
         changes = known_keys("game keyword", changes.items(), MESSAGE_KEYS)
         return self._replaced(changes, {"error": ERRORS})
 
-    def _cost_terms(self, sent: Variable) -> Payoff:
-        if not self.length_cost:
-            return ()
-        costs = -self.length_cost * np.arange(self.length + 1)
-        return ((Factor((sent,), Formula(partial(_by_length, costs), costs)),),)
-
 
 def _checked_sizes(attributes: Any) -> tuple[int, ...]:
     sizes = attributes.tolist() if isinstance(attributes, np.ndarray) else attributes
@@ -247,9 +245,9 @@ def _cut(messages: Ints) -> Ints:
     return messages * np.logical_and.accumulate(messages != END, axis=-1)
 
 
-def _share_right(meanings: Ints, answers: Ints) -> Floats:
-    return (meanings == answers).sum(axis=-1) / meanings.shape[-1]
+def _attributes_right(meanings: Ints, answers: Ints) -> Ints:
+    return (meanings == answers).sum(axis=-1)
 
 
-def _by_length(table: Floats, messages: Ints) -> Floats:
-    return table[(messages != END).sum(axis=-1)]
+def _length(messages: Ints) -> Ints:
+    return (messages != END).sum(axis=-1)

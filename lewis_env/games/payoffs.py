@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from lewis_env.checks import Floats
-from lewis_env.games.script import TYPE, Factor, Formula, Move, Script, Variable
+from lewis_env.games.script import TYPE, Factor, Move, Script, Variable
 
 MAX_CELLS = 1 << 20
 
@@ -42,8 +42,6 @@ def possible_payoffs(script: Script, move: Move | int) -> Floats:
 
 
 def _outcomes(factor: Factor) -> Floats:
-    if isinstance(factor.table, Formula):
-        return factor.table.outcomes
     return np.arange(2.0) if factor.table is None else np.unique(factor.table)
 
 

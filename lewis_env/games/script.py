@@ -25,18 +25,11 @@ Variable = int
 TYPE: Variable = 0  # every script begins by drawing it from the prior
 
 
-class Formula(NamedTuple):
-    """In a table's place: a function of rows, with leading axes or none, and all it can give."""
-
-    function: Callable[..., Floats]
-    outcomes: Floats
-
-
 class Factor(NamedTuple):
     """A table with an axis for each variable. Without one: 1 where two variables match, else 0."""
 
     variables: tuple[Variable, ...]
-    table: Floats | Formula | None = None
+    table: Floats | None = None
 
 
 Term = tuple[Factor, ...]  # the product of its factors
@@ -53,11 +46,16 @@ class Draw(NamedTuple):
 
 
 class Derive(NamedTuple):
-    """The variable is `values[source]`, such as one feature of the type."""
+    """The variable is `values[source, *also]`, such as one feature of the type."""
 
     variable: Variable
     source: Variable
     values: Ints
+    also: tuple[Variable, ...] = ()
+
+    @property
+    def sources(self) -> tuple[Variable, ...]:
+        return self.source, *self.also
 
 
 class Error(NamedTuple):

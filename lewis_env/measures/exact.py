@@ -105,7 +105,7 @@ def causes(step: Step) -> tuple[Variable, ...]:
         return step.given
     if isinstance(step, Pick):
         return ()
-    if isinstance(step, Apply):
+    if isinstance(step, Derive | Apply):
         return step.sources
     return step.sees if isinstance(step, Move) else (step.source,)
 
@@ -181,6 +181,8 @@ def _expectation(
         step = step.played() if errors and isinstance(step, Error) else step
         if isinstance(step, Draw):
             tensors.append(constant(variables, step.chances))
+        elif isinstance(step, Derive) and step.also:
+            tensors.append(constant(variables, np.eye(sizes[step.variable])[step.values]))
         elif isinstance(step, Derive):
             links.append(Link(step.source, step.variable, partial(_look_up, step.values), False))
         elif isinstance(step, Error):

@@ -87,7 +87,7 @@ def success_bound(script: Script) -> float:
     features = {TYPE: np.arange(len(prior))} | {
         step.variable: step.values
         for step in script.steps
-        if isinstance(step, Derive) and step.source == TYPE
+        if isinstance(step, Derive) and step.sources == (TYPE,)
     }
     if any(table is not None or named[0] not in features for named, table in script.success):
         return success_limits(script)[1]

@@ -309,7 +309,9 @@ def _instruction(script: Script, step: Step, lotteries: list[Lottery]) -> Instru
         lotteries += map(lottery, step.chances.reshape(-1, size))
         return Instruction(DRAW, _digits(script, step.given), step.number, first, nothing, passage)
     if isinstance(step, Derive):
-        return Instruction(DERIVE, _digits(script, (step.source,)), 0, 0, step.values, passage)
+        return Instruction(
+            DERIVE, _digits(script, step.sources), 0, 0, step.values.ravel(), passage
+        )
     if isinstance(step, Error):
         return Instruction(ERROR, _digits(script, (step.source,)), step.number, 0, nothing, passage)
     assert isinstance(step, Move)

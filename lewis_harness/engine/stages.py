@@ -11,7 +11,8 @@ import numpy as np
 
 from lewis_agents.runtime.structs import Struct
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.games.script import TYPE, Derive, Draw, Error, Move, Script, Variable
+from lewis_env.games.script import TYPE, Derive, Draw, Error, Move, Script, Step, Variable
+from lewis_env.measures.exact import causes
 
 NO_MOVE = -1
 MAX_STATES = 1 << 24
@@ -38,18 +39,21 @@ class _Link(NamedTuple):
     table: Floats
     axes: tuple[tuple[Variable, int], ...]  # each with its length
     sets: Variable | None
+    derived: Ints | None = None  # in the table's place: the value that follows from the others
 
 
 def stages(script: Script) -> list[Stage]:
     fixed = {TYPE: np.arange(script.sizes[TYPE])}
     links = _links(script, fixed)
     found, live = [], list[Variable]()
-    for position, (move, table, axes, sets) in enumerate(links):
+    for position, (move, table, axes, sets, derived) in enumerate(links):
         needed = {variable for later in links[position + 1 :] for variable, _ in later.axes}
         sizes = [script.sizes[variable] for variable in live]
         states = np.arange(math.prod(sizes))
         held = dict(zip(live, np.unravel_index(states, sizes) if live else (), strict=True))
-        values = 1 if sets is None else script.sizes[sets]
+        if sets is not None and derived is not None:
+            held[sets], axes = derived[tuple(held[variable] for variable, _ in axes)], ()
+        values = 1 if sets is None or sets in held else script.sizes[sets]
         by_type, by_state, stride = np.zeros_like(fixed[TYPE]), np.zeros_like(states), values
         for variable, length in reversed(axes):
             if variable in fixed:
@@ -68,7 +72,9 @@ def stages(script: Script) -> list[Stage]:
                 f"judging policies is {MAX_STATES:,}"
             )
         entries = table.ravel(), by_type, by_state, len(states), values
-        found.append(Stage(move, *entries, successors, int(sets in needed), following))
+        found.append(
+            Stage(move, *entries, successors, int(sets in needed and values > 1), following)
+        )
     return found
 
 
@@ -94,13 +100,17 @@ def _links(script: Script, fixed: dict[Variable, Ints]) -> list[_Link]:
 
     links: list[_Link] = []
     numbers = {move.variable: number for number, move in enumerate(script.moves)}
-    for step in script.steps:
-        if isinstance(step, Derive) and source[step.source] in fixed:
-            fixed[step.variable] = step.values[fixed[source[step.source]]]
-        elif isinstance(step, Derive):
-            table = np.eye(script.sizes[step.variable])[step.values]
-            links.append(_Link(NO_MOVE, table, axes((step.source,)), step.variable))
-        elif isinstance(step, Draw) and step.variable not in (TYPE, script.next_type):
+    for step in _steps_that_count(script):
+        if isinstance(step, Derive):
+            known = [fixed[source[each]] for each in step.sources if source[each] in fixed]
+            link = _Link(NO_MOVE, np.ones(1), axes(step.sources), step.variable)
+            if len(known) == len(step.sources):
+                fixed[step.variable] = step.values[tuple(known)]
+            elif known:  # then its value is no matter of the state alone
+                links.append(link._replace(table=np.eye(script.sizes[step.variable])[step.values]))
+            else:
+                links.append(link._replace(derived=step.values))
+        elif isinstance(step, Draw) and step.variable != TYPE:
             links.append(_Link(NO_MOVE, step.chances, axes(step.given), step.variable))
         elif isinstance(step, Move):
             links.append(_Link(numbers[step.variable], np.zeros(1), axes(step.sees), step.variable))
@@ -113,6 +123,15 @@ def _links(script: Script, fixed: dict[Variable, Ints]) -> list[_Link]:
         if not _absorb(links, pair, [axis for other in matches for axis in other], fixed):
             _insert(links, _Link(NO_MOVE, np.eye(pair[0][1], pair[1][1]), pair, None))
     return links
+
+
+def _steps_that_count(script: Script) -> list[Step]:
+    """The moves, and what they or success depend on."""
+    needed = {variable for factor in script.success for variable in factor.variables}
+    for step in reversed(script.steps):
+        if step.variable in needed or isinstance(step, Move):
+            needed |= {step.variable, *causes(step)}
+    return [step for step in script.steps if step.variable in needed]
 
 
 def _insert(links: list[_Link], factor: _Link) -> None:
@@ -133,7 +152,7 @@ def _absorb(
         if action not in used and goals <= actions and action != goal:
             for place, link in enumerate(links):
                 known = goal in fixed or goal in [earlier.sets for earlier in links[:place]]
-                if link.sets == action and known:
+                if link.sets == action and known and link.derived is None:
                     links[place] = link._replace(axes=(*link.axes, (goal, actions)), sets=None)
                     return True
     return False
