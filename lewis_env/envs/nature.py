@@ -88,7 +88,7 @@ class _Deriving(NatureStep):
         self._cell = digits(self.reads, sizes)
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
-        return self._table.take(self._cell(values))
+        return self._table.ravel()[self._cell(values)]
 
     def settle(self, values: Values) -> None:
         values[self._variable] = self._table.item(self._cell(values))

@@ -123,7 +123,7 @@ class Meanings:
 
     def _split_by(self, held_out: Any, seed: int) -> Listed | Shuffled:
         if hasattr(held_out, "__len__") and not isinstance(held_out, str):
-            rows = np.zeros((0, len(self.attributes)))
+            rows = np.zeros((0, len(self.attributes)), np.int64)
             if len(held_out):
                 rows = checked_rows("held_out", held_out, self.attributes, len(held_out))
             return Listed(number_of(rows, self.attributes))
