@@ -13,6 +13,7 @@ from lewis_env.envs.order import OrderError
 from lewis_env.envs.parallel import ParallelSignalingEnv
 from lewis_env.games.building import make_game
 from lewis_env.games.dialogue import Dialogue, dialogue
+from lewis_env.games.message import MessageGame
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.wiring import Player, Wiring, chain, team
@@ -38,6 +39,7 @@ __all__ = [
     "Game",
     "InputError",
     "Learner",
+    "MessageGame",
     "OrderError",
     "Player",
     "Population",
@@ -66,12 +68,13 @@ def __getattr__(name: str) -> Any:
 
 
 pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.aec:SignalingEnv")
-pettingzoo.register("aec", "lewis/chain-v0", "lewis_env.envs.aec:chain_env")
-pettingzoo.register("aec", "lewis/team-v0", "lewis_env.envs.aec:team_env")
-pettingzoo.register("aec", "lewis/population-v0", "lewis_env.envs.aec:population_env")
 pettingzoo.register(
     "parallel", "lewis/signaling-v0", "lewis_env.envs.parallel:ParallelSignalingEnv"
 )
+for _kind in ("chain", "team", "population", "message", "dialogue", "feedback"):
+    pettingzoo.register("aec", f"lewis/{_kind}-v0", f"lewis_env.envs.presets:{_kind}_aec")
+for _kind in ("message", "dialogue", "feedback"):
+    pettingzoo.register("parallel", f"lewis/{_kind}-v0", f"lewis_env.envs.presets:{_kind}_parallel")
 for _role in ("Sender", "Receiver"):
     gymnasium.register(
         f"lewis/{_role}-v0",

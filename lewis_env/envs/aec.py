@@ -1,28 +1,29 @@
 """The PettingZoo AEC environment, for any game."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from lewis_env.checks import refusal, symbol
+from lewis_env.checks import refusal
 from lewis_env.envs import rendering
+from lewis_env.envs.actions import Size, action_size, checked_action, space_of
 from lewis_env.envs.observations import Encoding
 from lewis_env.envs.options import (
     RENDER_MODES,
     GameOption,
     checked_game,
     checked_render_mode,
-    checked_rounds,
+    episode_rounds,
     fixed,
 )
 from lewis_env.envs.order import NOT_RESET, OrderError
-from lewis_env.envs.records import Progress, Record, record_of
+from lewis_env.envs.records import Progress, Record, Value, record_of, state_of, state_size
 from lewis_env.envs.referee import Referee
 from lewis_env.envs.seeding import own_stream
-from lewis_env.games.pair import Game
-from lewis_env.games.script import TYPE, Scripted
+from lewis_env.games.script import Scripted
 
 
 @fixed("game", "rounds", "one_hot", "nothing", "referee")
@@ -37,9 +38,13 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     | reward | the payoff, once a game |
     | episode | one game, terminated; or `rounds` games, truncated |
 
+    In a `MessageGame` observations and actions are rows, and off turn each part has its last
+    symbol. In a feedback loop an episode begins from the prior, and when it is truncated the
+    player who would move next observes the next game.
+
     Args:
-        game: A `Game`, `Wiring`, `Population` or anything else with a script; or give keywords.
-        rounds: The games in an episode.
+        game: A `Game`, `MessageGame` or anything else with a script; or give keywords.
+        rounds: The games in an episode: 1 by default, and 100 in a feedback loop.
         one_hot: Give `Box` observations.
         render_mode: `ansi`, `rgb_array` or `human`.
     """
@@ -54,56 +59,67 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     game: Scripted
     rounds: int
     one_hot: bool
-    nothing: int
+    nothing: int | dict[str, Value]
     referee: Referee
 
     def __init__(
         self,
         game: GameOption = None,
         *,
-        rounds: int = 1,
+        rounds: int | None = None,
         one_hot: bool = False,
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
         self._game = checked_game(game, keywords)
-        self._rounds, self._one_hot = checked_rounds(rounds), one_hot
-        self.render_mode = checked_render_mode(render_mode)
         script = self._game.script
+        self._rounds, self._one_hot = episode_rounds(rounds, script), one_hot
+        self.render_mode = checked_render_mode(render_mode)
         self._referee = Referee(script)
-        self._nothing = max(move.observations for move in script.moves)
-        self._encoding = Encoding(self._nothing + 1, one_hot)
-        self._encode = self._encoding.one
-        self._actions = {
-            name: move.actions
-            for move, names in zip(script.moves, self._referee.agents, strict=True)
-            for name in names
-        }
+        self._structured, self._loops = script.structured, script.next_type is not None
+        symbols = max((m.observations for m in script.moves if not m.observation_parts), default=0)
+        shared = Encoding(symbols + 1, one_hot)
+        self._actions: dict[str, Size] = {}
+        self._encodings: dict[str, Encoding] = {}
+        self._off_turn: dict[str, Value] = {}
+        for move, names in zip(script.moves, self._referee.agents, strict=True):
+            parts = move.observation_parts
+            own = Encoding(tuple(size + 1 for size in parts), one_hot) if parts else shared
+            self._actions |= dict.fromkeys(names, action_size(move))
+            self._encodings |= dict.fromkeys(names, own)
+            self._off_turn |= dict.fromkeys(names, parts or symbols)
+        self._nothing = self._off_turn.copy() if script.structured else symbols
         self.possible_agents = list(self._actions)
         self.observation_spaces: dict[str, spaces.Space[Any]] = {}
         self.action_spaces: dict[str, spaces.Space[Any]] = {}
         if script.members == 1:  # a population's spaces are made when asked for
             for agent in self.possible_agents:
                 self.observation_space(agent), self.action_space(agent)
-        size = script.sizes[TYPE] + sum(move.observations for move in script.moves)
-        self.state_space = spaces.Box(0, 1, (size,), np.float32)
         self.agents: list[str] = []
         self._started = self._playing = False
+        self._next_up: str | None = None  # who observes the game after a truncated episode
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return spaces.Box(0, 1, (state_size(self._referee.script),), np.float32)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         if agent not in self.observation_spaces:
-            self.observation_spaces[self._known(agent)] = self._encoding.space()
+            self.observation_spaces[agent] = self._encodings[self._known(agent)].space()
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         if agent not in self.action_spaces:
-            self.action_spaces[agent] = spaces.Discrete(self._actions[self._known(agent)])
+            self.action_spaces[agent] = space_of(self._actions[self._known(agent)])
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         referee = self._referee
         if seed is not None:
             referee.use(own_stream(seed))
+        if self._loops:
+            referee.restart()
+            self._next_up = None
         referee.deal()
         self.agents = (referee.players if self._rounds == 1 else self.possible_agents)[:]
         rewards, ended = {}, {}
@@ -120,20 +136,20 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             self.render()
 
     def observe(self, agent: str) -> Any:
-        if self._playing and agent == self.agent_selection:
-            return self._encode(self._referee.observation)
+        if (self._playing and agent == self.agent_selection) or agent == self._next_up:
+            return self._encodings[agent].one(self._referee.observation)
         if not self._started:
             raise OrderError(NOT_RESET)
-        self._known(agent)
-        return self._encode(self._nothing)
+        return self._encodings[self._known(agent)].one(self._off_turn[agent])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
             raise self._order_error()
         agent = self.agent_selection
-        shown = self._referee.observation if self._playing else self._nothing
+        on_turn = self._playing or agent == self._next_up
+        shown = self._referee.observation if on_turn else self._off_turn[agent]
         return (
-            self._encode(shown) if observe else None,
+            self._encodings[agent].one(shown) if observe else None,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -149,8 +165,8 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         if not self._playing:
             return self._retire(action)
         referee, agent = self._referee, self.agent_selection
-        if action.__class__ is not int or not 0 <= action < referee.actions:
-            action = symbol(f"{agent}'s action", action, referee.actions)
+        if self._structured or action.__class__ is not int or not 0 <= action < referee.actions:
+            action = checked_action(f"{agent}'s action", action, self._actions[agent])
         rewards, owed = self.rewards, self._cumulative_rewards
         owed[agent] = 0.0
         if self._paid:
@@ -177,18 +193,11 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     def state(self) -> np.ndarray:
         """One-hot: the true type, then what each player has observed in this game."""
         script = self._referee.script
-        record = record_of(script, self._progress())
-        state = np.zeros(self.state_space.shape, np.float32)
-        state[record.type] = 1
-        start = script.sizes[TYPE]
-        for move, step in zip(script.moves, record.steps, strict=False):
-            state[start + step.observation] = 1
-            start += move.observations
-        return state
+        return state_of(script, record_of(script, self._progress()))
 
     def render(self) -> Any:
         """The game in which the last step moved, though the next one may be dealt."""
-        progress = self._progress(finished=self._started and self._paid is not None)
+        progress = self._progress(self._started and (bool(self._paid) or not self._playing))
         return rendering.render(self.render_mode, self._referee.script, progress)
 
     def close(self) -> None:
@@ -205,6 +214,9 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             ended[agent] = True
         self._playing = False
         self.agent_selection = self.agents[0]
+        if self._loops and self._rounds > 1:  # a trainer bootstraps from what would come next
+            self._referee.deal()
+            self._next_up = self._referee.turn
 
     def _retire(self, action: Any) -> None:
         """PettingZoo's dead step, without its scan of all agents."""
@@ -234,20 +246,3 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     def _order_error(self) -> OrderError:
         return OrderError("the episode is over: call reset()" if self._started else NOT_RESET)
-
-
-def _preset(game: GameOption, keywords: dict[str, Any], **default: Any) -> SignalingEnv:
-    wired = not isinstance(game, Game | None)
-    return SignalingEnv(game, **(keywords if wired else default | keywords))
-
-
-def chain_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
-    return _preset(game, keywords, relays=1)
-
-
-def team_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
-    return _preset(game, keywords, receivers=1)
-
-
-def population_env(game: GameOption = None, **keywords: Any) -> SignalingEnv:
-    return _preset(game, keywords, graph="ring")

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 from lewis_env.checks import InputError, one_of, refusal, whole_number
 from lewis_env.games.building import make_game
+from lewis_env.games.message import MESSAGE_KEYS
 from lewis_env.games.pair import GAME_KEYS
-from lewis_env.games.script import Scripted
+from lewis_env.games.script import Script, Scripted
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 MAX_ROUNDS = 2**62
+LOOP_ROUNDS = 100
 
 GameOption = Scripted | Mapping[str, Any] | None
 Class = TypeVar("Class", bound=type)
@@ -36,6 +38,13 @@ def checked_rounds(rounds: int) -> int:
     return whole_number("rounds", rounds, 1, MAX_ROUNDS)
 
 
+def episode_rounds(rounds: int | None, script: Script) -> int:
+    """By default one game; but in episodes of one game a feedback loop would have no effect."""
+    if rounds is None:
+        return 1 if script.next_type is None else LOOP_ROUNDS
+    return checked_rounds(rounds)
+
+
 def checked_render_mode(mode: str | None, modes: Sequence[str] = RENDER_MODES) -> str | None:
     return None if mode is None else one_of("render_mode", mode, modes)
 
@@ -47,7 +56,7 @@ def fixed(*names: str) -> Callable[[Class], Class]:
     """
 
     def decorate(cls: Class) -> Class:
-        for name in {*names, *GAME_KEYS} - {"name"}:
+        for name in {*names, *GAME_KEYS, *MESSAGE_KEYS} - {"name"}:
             setattr(cls, name, property(attrgetter(f"_{name}"), partial(_refuse_change, name)))
         return cls
 

@@ -1,4 +1,4 @@
-"""The PettingZoo parallel environment: one game in two steps."""
+"""The PettingZoo parallel environment: a step for each move of a game."""
 
 from typing import Any
 
@@ -6,48 +6,56 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from lewis_env.checks import InputError
+from lewis_env.checks import InputError, refusal
 from lewis_env.envs.aec import SignalingEnv
-from lewis_env.envs.options import GameOption, checked_pair, fixed
+from lewis_env.envs.options import GameOption, checked_game, fixed
 from lewis_env.envs.order import NO_EPISODE, OrderError
+from lewis_env.envs.records import Record, Value
 from lewis_env.envs.referee import Referee
 from lewis_env.games.script import Scripted
 
 
-@fixed("game", "rounds", "one_hot", "referee")
+@fixed("game", "rounds", "one_hot", "nothing", "referee")
 class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     """The sender's action counts in the first step of a game, the receiver's in the second.
 
-    The off-turn action is ignored, and both are paid in the second step, so a sender that
-    learns here needs a discount factor above 0. The arguments are those of `SignalingEnv`.
+    A game of more moves has a step for each. Actions off turn are ignored, and all are paid in the
+    last step, so a sender that learns here needs a discount factor above 0. The arguments are
+    those of `SignalingEnv`.
     """
 
     metadata = {**SignalingEnv.metadata, "is_parallelizable": True}  # noqa: RUF012
     game: Scripted
     rounds: int
     one_hot: bool
+    nothing: int | dict[str, Value]
     referee: Referee
 
     def __init__(
         self,
         game: GameOption = None,
         *,
-        rounds: int = 1,
+        rounds: int | None = None,
         one_hot: bool = False,
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self._game = checked_pair(game, keywords)
+        self._game = checked_game(game, keywords)
+        if self._game.script.members != 1:
+            raise refusal("game", "no population here; lewis_env.env takes those", self._game)
         self._turns = SignalingEnv(
             self._game, rounds=rounds, one_hot=one_hot, render_mode=render_mode
         )
         self._rounds, self._one_hot = self._turns.rounds, self._turns.one_hot
-        self._referee = self._turns.referee
+        self._referee, self._nothing = self._turns.referee, self._turns.nothing
         self.possible_agents = self._turns.possible_agents
         self.observation_spaces = self._turns.observation_spaces
         self.action_spaces = self._turns.action_spaces
-        self.state_space = self._turns.state_space
         self.agents: list[str] = []
+
+    @property
+    def state_space(self) -> spaces.Box:
+        return self._turns.state_space
 
     @property
     def render_mode(self) -> str | None:
@@ -87,6 +95,10 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
             turns.truncations.copy(),
             {name: {} for name in self.possible_agents},
         )
+
+    def last_game(self) -> Record | None:
+        """The last finished game as it truly went: for analysis, not for the agents."""
+        return self._turns.last_game()
 
     def state(self) -> np.ndarray:
         return self._turns.state()

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from lewis_env.checks import Floats
+from lewis_env.checks import Floats, InputError
+from lewis_env.envs.actions import action_size, observation_size
 from lewis_env.envs.observations import Encoding
-from lewis_env.envs.options import GameOption, checked_pair, checked_rounds, fixed
+from lewis_env.envs.options import GameOption, checked_pair, episode_rounds, fixed
 from lewis_env.envs.partners import Partner
 from lewis_env.envs.referee import Referee
 from lewis_env.envs.registration import PlainSpec
@@ -29,14 +30,27 @@ class Role(PlainSpec):
     _np_random_seed: int | None
 
     def __init__(
-        self, game: GameOption, partner: Any, rounds: int, one_hot: bool, keywords: dict[str, Any]
+        self,
+        game: GameOption,
+        partner: Any,
+        rounds: int | None,
+        one_hot: bool,
+        keywords: dict[str, Any],
     ) -> None:
         self._game = checked_pair(game, keywords)
-        self._rounds, self._one_hot, self._partner = checked_rounds(rounds), one_hot, partner
-        self._referee = Referee(self._game.script)
-        own = self._game.script.moves[self.move]
-        self._encoding, self._actions = Encoding(own.observations, one_hot), own.actions
+        script = self._game.script
+        self._rounds = episode_rounds(rounds, script)
+        self._one_hot, self._partner = one_hot, partner
+        self._referee, own = Referee(script), script.moves[self.move]
+        self._encoding, self._actions = Encoding(observation_size(own), one_hot), action_size(own)
         self._other = Partner(partner, self._game, SENDER if self.move == RECEIVER else RECEIVER)
+        self._loops = script.next_type is not None
+        self._shows_next = self._loops and self._rounds > 1  # with a truncation, to bootstrap from
+        if self._shows_next and self.move == RECEIVER and not hasattr(self._other.agent, "policy"):
+            raise InputError(
+                "partner must have a policy() in a feedback loop: the signal that ends an episode "
+                "is drawn from it, since that game is never played"
+            )
         self._started = self._seeded = False
         self._source: np.random.Generator | None = None
 

@@ -3,17 +3,17 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from lewis_env.checks import Floats, Ints, one_of, refusal, whole_number
-from lewis_env.envs.actions import checked_actions
+from lewis_env.envs.actions import checked_actions, space_of
 from lewis_env.envs.batch import MAX_COPIES
 from lewis_env.envs.nature import Values
 from lewis_env.envs.options import MAX_ROUNDS, GameOption, fixed
 from lewis_env.envs.order import NOT_RESET, OrderError
 from lewis_env.envs.roles import RECEIVER, SENDER, Role
+from lewis_env.games.script import TYPE
 
 EVERY = slice(None)
 Copies = slice | np.ndarray  # `EVERY`, or a mask
@@ -24,7 +24,7 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
     """`num_envs` copies of a view, with independent draws and one partner for all.
 
     The arguments are those of the view, without `render_mode`, and Gymnasium's `autoreset_mode`
-    and `max_episode_steps`.
+    and `max_episode_steps`. In a feedback loop each copy is a chain of its own.
     """
 
     autoreset_mode: AutoresetMode
@@ -35,7 +35,7 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
         game: GameOption = None,
         *,
         partner: Any = None,
-        rounds: int = 1,
+        rounds: int | None = None,
         one_hot: bool = False,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
@@ -53,15 +53,16 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
         if max_episode_steps not in (None, -1):  # -1 is Gymnasium's word for no limit
             limit = whole_number("max_episode_steps", max_episode_steps, 1, MAX_ROUNDS)
         super().__init__(game, partner, rounds, one_hot, keywords)
-        self._length = min(self._rounds, limit)
+        self._episode_games = min(self._rounds, limit)
         self._truncates = self._rounds > 1 or limit == 1
         self.metadata = {"autoreset_mode": autoreset_mode, "render_modes": []}
         self.single_observation_space = self._encoding.space()
-        self.single_action_space = spaces.Discrete(self._actions)
+        self.single_action_space = space_of(self._actions)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
         self._batch: Values = []  # every copy's game, up to the caller's move
         self._games_left = np.zeros(count, np.int64)
+        self._next_types = np.zeros(count, np.int64)  # in a feedback loop
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -90,11 +91,15 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
         rewards = np.zeros(copies)
         if count:
             batch = self._batch if which is EVERY else [values[which] for values in self._batch]
-            rewards[which] = self._play(batch, actions[which])
+            rewards[which], next_types = self._play(batch, actions[which])
+            if self._loops:
+                self._next_types[which] = next_types
             self._games_left[which] -= 1
         over = playing & (self._games_left == 0)
-        if self._length > 1:
-            self._deal(*self._select(self._games_left > 0))
+        if self._episode_games > 1:
+            self._go_on(self._games_left > 0)
+        if self._shows_next:
+            self._go_on(over, to_play=False)
         infos: dict[str, Any] = {}
         if count < copies:
             self._restart(~playing if count else EVERY, copies - count)
@@ -119,16 +124,24 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
         return self._encoding.many(self._referee.observe_many(self._batch, self.move))
 
     def _restart(self, which: Copies, count: int) -> None:
-        self._games_left[which] = self._length
+        self._games_left[which] = self._episode_games
+        self._referee.restart()
         self._deal(which, count)
 
-    def _deal(self, which: Copies, count: int) -> None:
+    def _go_on(self, mask: np.ndarray, to_play: bool = True) -> None:
+        which, count = self._select(mask)
+        self._deal(which, count, self._next_types[which].copy() if self._loops else None, to_play)
+
+    def _deal(
+        self, which: Copies, count: int, types: Ints | None = None, to_play: bool = True
+    ) -> None:
         if not count:
             return
-        referee = self._referee
-        batch = referee.deal_many(count)
+        referee, partner = self._referee, self._other
+        batch = referee.deal_many(count, types)
         if self.move == RECEIVER:
-            signals = self._other.act_many(referee.observe_many(batch, SENDER))
+            seen = referee.observe_many(batch, SENDER)
+            signals = partner.act_many(seen) if to_play else partner.would_act(seen, referee.rng)
             batch = referee.move_many(batch, signals)
         if which is EVERY:
             self._batch = batch
@@ -136,45 +149,46 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
             for values, dealt in zip(self._batch, batch, strict=True):
                 values[which] = dealt
 
-    def _play(self, batch: Values, actions: Ints) -> Floats:
+    def _play(self, batch: Values, actions: Ints) -> tuple[Floats, Ints]:
+        """The caller's payoffs, and the next types of a feedback loop."""
         referee, partner = self._referee, self._other
         batch = referee.move_many(batch, actions)
         if self.move == RECEIVER:
-            self._teach(batch, SENDER)
-            return referee.pay_many(batch, RECEIVER)
+            return self._settle(batch, SENDER)
         if partner.batched:
             parts = partner.batch_parts(len(actions))
-            return np.concatenate([self._answer_many([v[part] for v in batch]) for part in parts])
-        if partner.learns:
-            return np.array(list(map(self._answer, referee.one_by_one(batch, RECEIVER))))
-        return self._answer_many(batch)
+            played = [self._answer_many([values[part] for values in batch]) for part in parts]
+            paid, next_types = map(np.concatenate, zip(*played, strict=True))
+        elif partner.learns:
+            games = map(self._answer, referee.one_by_one(batch, RECEIVER))
+            paid, next_types = map(np.array, zip(*games, strict=True))
+        else:
+            return self._answer_many(batch)
+        return paid, next_types
 
-    def _answer_many(self, batch: Values) -> Floats:
+    def _answer_many(self, batch: Values) -> tuple[Floats, Ints]:
         referee = self._referee
         responses = self._other.act_many(referee.observe_many(batch, RECEIVER))
-        batch = referee.move_many(batch, responses)
-        self._teach(batch, RECEIVER)
-        return referee.pay_many(batch, SENDER)
+        return self._settle(referee.move_many(batch, responses), RECEIVER)
 
-    def _teach(self, batch: Values, move: int) -> None:
+    def _settle(self, batch: Values, partners_move: int) -> tuple[Floats, Ints]:
+        referee = self._referee
         if self._other.learns:
-            seen, paid = (
-                self._referee.observe_many(batch, move),
-                self._referee.pay_many(batch, move),
-            )
-            self._other.learn_many(seen, paid, batch)
+            seen = referee.observe_many(batch, partners_move)
+            self._other.learn_many(seen, referee.pay_many(batch, partners_move), batch)
+        return referee.pay_many(batch, self.move), batch[referee.script.next_type or TYPE]
 
-    def _answer(self, heard: int) -> float:
+    def _answer(self, heard: Any) -> tuple[float, int | None]:
         """One game of a learning receiver, which learns before it hears the next signal."""
         referee, partner = self._referee, self._other
         paid = referee.move(partner.act(heard))
         assert paid is not None
         partner.learn(heard, paid[partner.name], referee.last_values)
-        return paid[referee.players[SENDER]]
+        return paid[referee.players[SENDER]], referee.next_type
 
     def _final_infos(self, over: np.ndarray, ended: int) -> dict[str, Any]:
         last = self._observations()
-        final = np.fromiter(last, object) if self._encoding.one_hot else last.astype(object)
+        final = np.fromiter(last, object) if last.ndim > 1 else last.astype(object)
         if ended < self._num_envs:
             final[~over] = None
         return {

@@ -6,8 +6,8 @@ import numpy as np
 
 from lewis_agents.runtime.equations import ALL
 from lewis_env.checks import Ints
+from lewis_env.envs.fixed_agents import FixedAgent
 from lewis_env.envs.nature import Values
-from lewis_env.envs.partners import FixedAgent
 from lewis_env.envs.referee import Referee
 from lewis_env.games.script import Script
 from lewis_harness.engine.judge import Judge

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints, refusal, symbol
 from lewis_env.envs.batcher import learns_in_batches
-from lewis_env.envs.partners import FixedAgent
+from lewis_env.envs.fixed_agents import FixedAgent
 from lewis_env.games.script import Script
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents

@@ -94,7 +94,7 @@ def test_it_passes_the_official_check_and_is_rendered_and_pickled():
     t, weather, _, heard, _, echo, *_ = env.referee.last_values
     assert env.render() == (
         f"type {t} | nature draws {weather} | asker_0 sees {weather}, sends 1 | "
-        f"sender_0 hears {2 * t + heard}, sends 0 | nature draws {echo} | "
+        f"sender_0 sees {t} and hears {heard}, sends 0 | nature draws {echo} | "
         f"receiver_0 sees {echo}, intends 2, responds 2"
     )
     env.render_mode = "rgb_array"
