@@ -164,9 +164,11 @@ def sweep(
         return run_settings(settings, workers, scheduler, out, progress, partial_job=True)
     runs = left = sum(setting.runs for setting in settings)
     if out is not None:
+        from lewis_harness.results.resuming import plan_job
         from lewis_harness.results.store import Store
 
-        left = sum(task.stop - task.start for task in Store(Path(out)).plan(settings, True)[1])
+        _, tasks = plan_job(Store(Path(out)), settings, partial_job=True)
+        left = sum(task.stop - task.start for task in tasks)
     options = settings[0].options
     longest = options.max_games if options.schedule else options.max_games + options.hold
     return Size(len(settings), runs, left, longest)
@@ -200,10 +202,11 @@ def run_settings(
             entries = [setting.describe() for setting in settings]
             tasks = [Task(index, 0, setting.runs) for index, setting in enumerate(settings)]
         else:
+            from lewis_harness.results.resuming import plan_job
             from lewis_harness.results.store import writing
 
             store = stack.enter_context(writing(Path(out)))
-            entries, tasks = store.plan(settings, partial_job)
+            entries, tasks = plan_job(store, settings, partial_job)
         label_games(entries)
         job = _Job(settings, entries, tasks, store)
         advance = stack.enter_context(progress_bar(sum(job.runs_left), progress))

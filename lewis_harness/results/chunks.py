@@ -53,9 +53,9 @@ def play_chunk(setting: Setting, start: int, stop: int, halt: Ints | None = None
                     budget = 1 + int(played * (1.2 * SECONDS / seconds - 1))
         except Exception as error:
             failure = Failure(start + outcomes.finished.item(), error, traceback.format_exc())
-    count = outcomes.finished.item()
-    agents = kept_agents(setting, recording, range(start, start + count))
-    return Chunk(start, start + count, measure(setting, outcomes, count), seconds, failure, agents)
+    runs = range(start, start + outcomes.finished.item())
+    agents = kept_agents(setting, recording, runs)
+    return Chunk(start, runs.stop, measure(setting, outcomes, runs), seconds, failure, agents)
 
 
 def rehearse(settings: Iterable[Setting]) -> None:

@@ -6,8 +6,6 @@ measure is one entry there.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,39 +14,14 @@ from lewis_env.checks import Floats, Ints
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script
 from lewis_env.measures import exact
-from lewis_env.measures import pair as measures
-from lewis_env.measures.dialects import dialects
 from lewis_env.measures.optimum import success_limits
 from lewis_harness.engine.metrics import OutcomesWithMetrics
-from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.setting import Setting, pays_for_matches
 from lewis_harness.reports.tables import Column, Summary
+from lewis_harness.results.snapshots import Snapshot, has_policies, over_time, snapshot_type
 
 Columns = dict[str, np.ndarray]
-
-
-@dataclass
-class Snapshot:
-    """The first `count` runs of `outcomes`, with the policies at their end or checkpoints."""
-
-    setting: Setting
-    outcomes: Outcomes
-    count: int
-    policies: list[Floats]  # for each move: [run, ..., member, observation, action]
-    moments: int | slice  # which checkpoints these are: those of one phase, or -1 for the end
-
-    @cached_property
-    def success(self) -> Floats:
-        return exact.success_rate(self.setting.game.script, self.policies)
-
-    @cached_property
-    def region_sizes(self) -> list[Ints] | None:
-        if np.isnan(self.success).any():  # agents without a policy
-            return None
-        runs = ([policy[run] for policy in self.policies] for run in range(self.count))
-        script, theta = self.setting.game.script, self.setting.threshold
-        return [dialects(script, each, theta).sizes for each in runs]
 
 
 class Curve(NamedTuple):
@@ -77,19 +50,12 @@ def _held(runs: Snapshot) -> Floats:
     return outcomes.held[: runs.count] / np.where(watched, watched, np.nan)
 
 
-def _success_with_errors(runs: Snapshot) -> Floats:
-    if not runs.setting.game.script.has_errors:
-        return runs.success
-    return exact.success_rate(runs.setting.game.script, runs.policies, errors=True)
-
-
 def _greedy_success(runs: Snapshot) -> Floats:
     """Of the failed runs only."""
     rates = np.full(runs.count, np.nan)
     failed = ~runs.outcomes.converged[: runs.count] & ~np.isnan(runs.success)
     if failed.any():
-        greedy = [measures.greedy(policy[failed]) for policy in runs.policies]
-        rates[failed] = exact.success_rate(runs.setting.game.script, greedy)
+        rates[failed] = runs.greedy_success(failed)
     return rates
 
 
@@ -115,6 +81,8 @@ def _payoff(role: str) -> Measure:
         return exact.expected_payoff(runs.setting.game.script, runs.policies, move)
 
     def applies(setting: Setting) -> bool:
+        if not has_policies(setting):
+            return False
         return role in roles(setting) and not pays_for_matches(setting.game.script)
 
     return Measure(f"{role}_payoff", compute, applies, Column(f"{role} payoff", ".4g", final=True))
@@ -158,7 +126,7 @@ MEASURES = (
     ),
     Measure(
         "success_with_errors",
-        _success_with_errors,
+        lambda runs: runs.success_with_errors,
         column=Column("with errors", ".3f", _erring, final=True),
         curve=Curve("success with errors", success_limits),
     ),
@@ -166,6 +134,7 @@ MEASURES = (
     Measure(
         "information",
         lambda runs: exact.mutual_information(runs.setting.game.script, runs.policies),
+        has_policies,
         curve=Curve("mutual information (bits)", lambda script: (0, math.log2(len(script.prior)))),
         at_end=False,
     ),
@@ -200,19 +169,14 @@ CURVES = {each.name: each.curve for each in MEASURES if each.curve}
 TABLE_COLUMNS = {each.name: each.column for each in MEASURES if each.column}
 
 
-def measure(setting: Setting, outcomes: Outcomes, count: int) -> Columns:
-    """The arrays of the first `count` runs. A curve is `[run, checkpoint]`."""
-    if not count:
+def measure(setting: Setting, outcomes: Outcomes, runs: range) -> Columns:
+    """The arrays of the `runs` at the top of `outcomes`. A curve is `[run, checkpoint]`."""
+    if not (count := len(runs)):
         return {}
     timeline, checkpoints = setting.timeline, np.array(setting.options.checkpoints, np.int64)
     phases = [setting.in_phase(phase) for phase in range(len(timeline.games))]
-
-    def snapshot(phase: int, moments: int | slice) -> Snapshot:
-        policies = by_move(setting.game.script, outcomes.policies[:count, moments])
-        return Snapshot(phases[phase], outcomes, count, policies, moments)
-
-    end = snapshot(-1, -1)
-    path = [snapshot(phase, moments) for phase, moments in timeline.by_phase(checkpoints)]
+    end = snapshot_type(setting)(phases[-1], outcomes, runs, -1)
+    path = over_time(setting, outcomes, runs, checkpoints)
     columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}
     if setting.options.keep:
         columns["policies"] = outcomes.policies[:count, -1].copy()

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from lewis_harness.results.replays import Replay
+    from lewis_harness.results.one_run import Replay
     from lewis_harness.results.trained import TrainedAgents
 
 CURVE_COLUMNS = ("games", "measure", "mean", "low", "high", "p10", "p90", "runs")
