@@ -12,7 +12,7 @@ import typer
 
 from lewis_env.checks import InputError
 from lewis_harness.cli import playing, reading
-from lewis_harness.cli.arguments import with_option_name
+from lewis_harness.cli.arguments import Command, with_option_name
 from lewis_harness.cli.output import remark
 
 UsageError: Any = typer.BadParameter.__base__  # Typer does not export it
@@ -32,7 +32,7 @@ for _command in (
     *(playing.compare, playing.run, reading.agents, reading.theory, playing.paper),
     *(playing.sweep, reading.report, reading.replay, playing.evolve),
 ):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

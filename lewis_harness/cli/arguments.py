@@ -1,24 +1,29 @@
 """The options that commands share, and how a command takes them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
 from lewis_env.checks import InputError, refusal
 from lewis_env.specs import make_learner, parse_value
 from lewis_harness.cli.parsing import (
     AmbiguousError,
     array,
+    attributes,
     count,
     count_or_list,
     graph,
+    held_out,
     number,
     truth,
 )
+from lewis_harness.jobs.learners import ROLES
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Given = dict[str, Any]
@@ -56,7 +61,6 @@ GAME = PRIOR | {
     "costs": Keyword("0,0.3", "What each signal costs its sender; or a row for each type.", array),
 }
 WIRING = {
-    "name": word("TEXT", "What tables and figures call the game."),
     "graph": Keyword(
         "NAME",
         "A population on a graph: ring, lattice, complete, small-world or scale-free; a GraphML "
@@ -65,7 +69,7 @@ WIRING = {
     ),
     "nodes": Keyword("N", "The population's size. [default: 100]"),
     "graph_seed": Keyword("S", "Picks among random graphs."),
-    "directed": Keyword("BOOL", "Whether edges are played one way only: yes or no.", truth),
+    "directed": Keyword("[BOOL]", "Edges are played one way only.", truth),
     "relays": Keyword("N", "Relays between sender and receiver."),
     "senders": Keyword("N", "Senders in a team."),
     "receivers": Keyword("N", "Receivers in a team."),
@@ -73,6 +77,26 @@ WIRING = {
     "facts": Keyword("K", "A dialogue: the receiver asks for one of so many facts."),
     "players": Keyword("MAPPING", "Any other wiring.", parse_value),
 }
+MESSAGES = {
+    "attributes": Keyword("10,10", "Each attribute's number of values.", attributes),
+    "vocabulary": Keyword("V", "Symbols. [default: enough for the largest attribute]"),
+    "length": Keyword("L", "Symbols in a message. [default: one for each attribute]"),
+    "variable_length": Keyword("[BOOL]", "Symbol 0 ends a message.", truth),
+    "length_cost": Keyword("X", "What each symbol costs the sender.", number),
+    "distractors": Keyword("K", "The receiver points at the meaning among so many others."),
+    "credit": word("NAME", "all, or share: of the attributes that are right. [default: all]"),
+    "held_out": Keyword(
+        "SHARE", "Meanings that training lacks: a share, or [[0,1],[2,2]].", held_out
+    ),
+    "split_seed": Keyword("S", "Picks the held-out share."),
+}
+# By their headings in the help.
+GAME_SECTIONS = {
+    "The game": GAME | {"name": word("TEXT", "What tables and figures call the game.")},
+    "More players or moves": WIRING,
+    "Messages of several symbols": MESSAGES,
+}
+ANY_GAME = {key: each for section in GAME_SECTIONS.values() for key, each in section.items()}
 WORK = {
     "workers": Keyword("W", "Threads or processes. [default: all cores]"),
     "scheduler": word("ADDRESS", "A Dask scheduler that does the work."),
@@ -82,7 +106,9 @@ RUNS = (
     {
         "runs": Keyword("R", "Independent runs of each learner."),
         "max_games": Keyword("G", "A run without a convention by then has failed."),
-        "criterion": word("NAME", "policy, greedy, cumulative or window. [default: policy]"),
+        "criterion": word(
+            "NAME", "policy, greedy, cumulative or window. [default: policy; greedy for messages]"
+        ),
         "threshold": Keyword(
             "X", "The success rate that a convention passes. [default: θ]", number
         ),
@@ -117,8 +143,28 @@ RUNS = (
     | WORK
 )
 FIGURE = {"figure": path("FILE", "Write the figure here.")}
-_NAMES = {*GAME, *WIRING, *RUNS, "agent", "sender", "receiver", "relay", "figure", "run", "frames"}
+_NAMES = {*ANY_GAME, *RUNS, "agent", "sender", "receiver", "relay", "figure", "run", "frames"}
 _NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns", "asker"}
+
+
+class Command(TyperCommand):
+    """Its help has sections if it is long, and a yes-or-no option given alone means yes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        if len(parameters) < len(ANY_GAME):
+            return super().format_options(ctx, formatter)
+        sections = {"Learners": ROLES, **GAME_SECTIONS, "Runs": {*RUNS, "relabel", "keep"}}
+        records: dict[str, list[Any]] = {title: [] for title in (*sections, "Output")}
+        for each in parameters:
+            title = next((title for title in sections if each.name in sections[title]), "Output")
+            records[title].append(each.get_help_record(ctx))
+        for title, rows in records.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _with_yes(args))
 
 
 def taking(**groups: dict[str, Keyword]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -167,6 +213,14 @@ def check_spec(option: str, spec: str | None) -> None:
             make_learner(spec)
     except InputError as error:
         raise InputError(f"--{option} {spec}: {error}") from None
+
+
+def _with_yes(words: Sequence[str]) -> list[str]:
+    switches = {_flag(key) for key, keyword in ANY_GAME.items() if keyword.parse is truth}
+    return [
+        f"{word}=yes" if word.lower().replace("_", "-") in switches and after[:1] == "-" else word
+        for word, after in pairwise([*words, "-"])
+    ]
 
 
 def _parsed(key: str, keyword: Keyword, texts: list[str]) -> Any:

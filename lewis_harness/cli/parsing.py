@@ -69,6 +69,22 @@ def count_or_list(text: str) -> Any:
     return array(text)
 
 
+def attributes(text: str) -> Any:
+    if re.search(r"\d\s*[x×*^]\s*\d", text, re.IGNORECASE):
+        raise AmbiguousError("it may be two sizes, or a count and a size. List them, as in 10,10")
+    return array(text)
+
+
+def held_out(text: str) -> Any:
+    """A share, or rows."""
+    if not re.search(r"[,;\[(\s]", text.strip()):
+        return number(text)
+    rows = array(text)
+    if isinstance(rows, list) and rows and not isinstance(rows[0], list):
+        raise AmbiguousError("write a share with a point, as 0.2, and one meaning as [[0,2]]")
+    return rows
+
+
 def truth(text: str) -> Any:
     return TRUTH_WORDS.get(text.strip().lower(), text)
 

@@ -48,7 +48,7 @@ _ROLES = {
 }
 
 
-@taking(roles=_ROLES, game=arguments.GAME | arguments.WIRING, options=arguments.RUNS, files=FIGURE)
+@taking(roles=_ROLES, game=arguments.ANY_GAME, options=arguments.RUNS, files=FIGURE)
 def run(
     roles: Given,
     game: Given,
@@ -78,7 +78,7 @@ def run(
         _save(study, figure)
 
 
-@taking(game=arguments.GAME | arguments.WIRING, options=arguments.RUNS, files=FIGURE)
+@taking(game=arguments.ANY_GAME, options=arguments.RUNS, files=FIGURE)
 def compare(
     game: Given,
     options: Given,

@@ -73,9 +73,11 @@ def _parts(keywords: Keywords) -> list[str]:
 def describe_value(key: str, value: Any) -> str:
     if key == "graph" and isinstance(value, list):
         return f"({len(value):,} edges){digest(value)}"
+    if key == "held_out" and isinstance(value, list) and len(_text(value)) > MAX_VALUE_LENGTH:
+        return f"({len(value):,} meanings){digest(value)}"
     if key == "prior":
         weights = _whole_weights(value) or value
-        text, exact = ":".join(map(_text, weights)), _shown_exactly(weights)
+        text, exact = ":".join(map(_text, weights[:MAX_VALUE_LENGTH])), _shown_exactly(weights)
     elif isinstance(value, dict):
         text, exact = f"({' '.join(value)})", False
     else:
@@ -104,9 +106,12 @@ def _whole_weights(shares: list[float]) -> list[int] | None:
     smallest = min(share for share in shares if share > 0)
     if smallest < 1e-7:  # any large number is whole but for rounding
         return None
-    weights = np.outer(np.arange(1, MAX_SMALLEST_WEIGHT + 1), shares) / smallest
-    whole = (abs(weights - weights.round()) <= ROUNDING * weights).all(axis=1)
-    return weights[whole.argmax()].round().astype(int).tolist() if whole.any() else None
+    scales, array = np.arange(1, MAX_SMALLEST_WEIGHT + 1), np.array(shares)
+    distinct = np.unique(array)
+    for start in range(0, len(distinct), 256):  # a prior may have millions
+        weights = np.outer(scales, distinct[start : start + 256]) / smallest
+        scales = scales[(abs(weights - weights.round()) <= ROUNDING * weights).all(axis=1)]
+    return (scales[0] * array / smallest).round().astype(int).tolist() if len(scales) else None
 
 
 def _recipe(keywords: Keywords) -> Keywords | None:

@@ -14,6 +14,8 @@ import numpy as np
 
 from lewis_env.checks import InputError, at, known_keys, refusal, whole_number
 from lewis_env.games.building import KEYS, make_game
+from lewis_env.games.message import MESSAGE_KEYS, MessageGame
+from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Scripted
 from lewis_env.specs import canonical_spec, make_learner, rooted
 from lewis_harness.jobs.labels import describe_game
@@ -33,6 +35,8 @@ _DEPTHS = {
     "sender_payoffs": 2,
     "receiver_payoffs": 2,
 }
+_ROWS_OR_ONE = ("graph", "held_out")  # edges or meanings, or else a name or a share
+_OF_MESSAGES = set(MESSAGE_KEYS).difference(GAME_KEYS)
 _LISTS = (list, tuple, range, np.ndarray)
 Axes = dict[str, list[Any]]
 
@@ -121,15 +125,32 @@ def _blocks(name: str, given: Any) -> dict[str, Axes]:
 
 
 def _game_axes(table: Mapping[str, Any]) -> Axes:
-    axes = {}
-    for key, given in known_keys("key", table.items(), KEYS).items():
-        depth, inner = 0, given
-        while _is_list(inner) and len(inner):
-            depth, inner = depth + 1, inner[0]
-        edges = key == "graph" and depth > 1
-        is_axis = depth > (2 if edges else _DEPTHS.get(key, 0))
-        axes[key] = _axis(key, given if is_axis else [given])
-    return axes
+    keys = known_keys("key", table.items(), KEYS)
+    return {
+        key: _axis(key, given if _is_axis(key, keys) else [given]) for key, given in keys.items()
+    }
+
+
+def _is_axis(key: str, keys: dict[str, Any]) -> bool:
+    """Whether it has a list of values, rather than one value that may be a list."""
+    if not (shape := _shape(given := keys[key])):
+        return False
+    if key == "attributes":  # one attribute may be given as a number
+        return any(map(_is_list, given))
+    if key in _ROWS_OR_ONE:
+        return len(shape) != 2 or not all(map(_is_list, given))
+    if key == "prior" and not keys.keys().isdisjoint(_OF_MESSAGES):
+        sizes = as_data(keys.get("attributes", MessageGame().attributes))
+        if shape == sizes or (_is_list(sizes) and shape in sizes):  # a table over the attributes
+            return False
+    if key == "transitions" and any(isinstance(each, str) for each in given):  # by their names
+        return True
+    return len(shape) > _DEPTHS.get(key, 0)
+
+
+def _shape(value: Any) -> list[int]:
+    """The lengths of a list, its first entry, and so on."""
+    return [len(value), *_shape(value[0])] if _is_list(value) and len(value) else []
 
 
 def _learner_axes(table: Mapping[str, Any]) -> Axes:

@@ -12,7 +12,7 @@ from lewis_harness.diagrams import strategies
 from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas
 from lewis_harness.paper.design import MAX_GAMES, RAMP
 from lewis_harness.paper.evidence import Evidence, Measured, regression
-from lewis_harness.reports.plots import with_intervals
+from lewis_harness.reports.grids import with_intervals
 from lewis_harness.results.intervals import ENOUGH_RUNS
 from lewis_harness.results.replays import replay
 

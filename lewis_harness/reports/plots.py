@@ -1,4 +1,4 @@
-"""Figures of results."""
+"""Figures of results over the games played."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.scale import get_scale_names
 
 from lewis_env.checks import Floats, InputError, Ints, flag, known_keys, one_of, refusal
-from lewis_harness.drawing import COLOURS, Picture, canvas, line_style, plain
+from lewis_harness.drawing import canvas, line_style, plain
 from lewis_harness.jobs.options import Options
 from lewis_harness.reports.tables import Summary, marked, rank
 
@@ -24,7 +22,8 @@ if TYPE_CHECKING:
 MAX_LINES = 28  # as many as have a style of their own
 MAX_PANELS_ACROSS = 4
 STEPS = 400
-_MEAN = "mean games (a failure counts as the cap)"
+FEW_RUNS = 20
+MOST_WIDE_BANDS = 2
 
 
 class Runs(Protocol):
@@ -54,7 +53,8 @@ class Look:
         xlabel: In the place of the usual text, as are `ylabel` and `title`.
         labels: What the legend calls each learner, by its name.
         legend: Whether there is one.
-        bands: Whether the 95 % intervals are shaded.
+        bands: Whether the 95 % intervals are shaded. By default they are, but where more than two
+            settings have under 20 runs, their shares of conventions get one error bar each.
     """
 
     ax: Axes | Iterable[Axes] | None = None
@@ -65,13 +65,14 @@ class Look:
     title: str | None = None
     labels: Mapping[str, str] | None = None
     legend: bool = True
-    bands: bool = True
+    bands: bool | None = None
 
     def __post_init__(self) -> None:
         scales = [name for name in get_scale_names() if not name.startswith("function")]
         self.xscale = one_of("xscale", self.xscale, scales)
         self.yscale = one_of("yscale", self.yscale, scales)
-        self.legend, self.bands = flag("legend", self.legend), flag("bands", self.bands)
+        self.legend = flag("legend", self.legend)
+        self.bands = None if self.bands is None else flag("bands", self.bands)
         if not isinstance(self.labels, Mapping | None):
             raise refusal("labels", "a mapping from learners' names to texts", self.labels)
 
@@ -85,20 +86,29 @@ def convergence(study: Iterable[Runs], **keywords: Any) -> Figure:
     (axes,), first = chart.panels, shown[0].summary()
     earliest = max(1, min(np.quantile(results.games, 0.01) for results in shown) // 2)
     earliest, cap = earliest if chart.look.xscale == "log" else 0, first["cap"]
+    # The bands of a few runs span most of the figure, and several of them hide all else.
+    few = [index for index, results in enumerate(shown) if len(results.games) < FEW_RUNS]
+    barred = few if chart.look.bands is None and len(few) > MOST_WIDE_BANDS else []
     for index, results in enumerate(shown):
         ends = np.sort(results.games)[: len(results.games) - results.summary()["failures"]]
         steps = ends[np.linspace(0, len(ends) - 1, min(len(ends), STEPS)).astype(int)]
         games = np.unique([earliest, *steps, cap])
         share, low, high = results.converged_by(games)
         chart.line(axes, index, games, share, drawstyle="steps-post")
-        chart.band(axes, index, games, low, high, step="post")
+        if index in barred:  # within a step, where the bar does not lie on the line
+            step = min(int(np.searchsorted(share, share[-1] / 2)), len(games) - 2)
+            place = np.average(games[step : step + 2], weights=[1, 1 if len(ends) else 1 + index])
+            chart.bar(axes, index, place, share[step], low[step], high[step])
+        else:
+            chart.band(axes, index, games, low, high, step="post")
     since = first["max_games"] - cap
     counted = f"games played after game {since:,}" if since else "games played"
     chart.label(axes, counted, "share of runs with a convention")
     axes.set_xlim(earliest, max(cap, earliest + 1))
     if chart.look.yscale == "linear":
         axes.set_ylim(-0.02, 1.02)
-    bands = "; 95 % bands" if chart.look.bands else ""
+    bands = "; 95 % bands" if chart.has_bands else ""
+    bands += f", or one bar under {FEW_RUNS} runs" if barred else ""
     return chart.finish(f"criterion {first['criterion']}{bands}", loc="outside right upper")
 
 
@@ -131,8 +141,8 @@ def learning_curves(
         for change in shown[0].options.schedule:
             if "at" in change:
                 axes.axvline(change["at"], color="grey", linewidth=0.8, linestyle=":")
-    note = "means with 95 % bands" if chart.look.bands else "means"
-    if chart.look.bands and len(shown) == 1:
+    note = "means with 95 % bands" if chart.has_bands else "means"
+    if chart.has_bands and len(shown) == 1:
         note += "; the pale band holds the middle 80 % of runs"
     return chart.finish(note, loc="outside lower center", ncols=max(2, min(3, columns)))
 
@@ -145,6 +155,7 @@ class _Chart:
     ) -> None:
         allowed = [field.name for field in fields(Look)]
         self.look = look = Look(**known_keys("keyword", keywords.items(), allowed))
+        self.has_bands = look.bands is not False
         self._summaries = [results.summary() for results in shown]
         self._one_game = len({about["game"] for about in self._summaries}) == 1
         learners = list(dict.fromkeys(about["learner"] for about in self._summaries))
@@ -172,11 +183,15 @@ class _Chart:
     def band(
         self, axes: Axes, index: int, x: Floats, low: Floats, high: Floats, **more: Any
     ) -> None:
-        if self.look.bands:
+        if self.has_bands:
             colour = self._lines[index].get_color()
             alpha = min(0.2, 0.6 / len(self._summaries))  # so that lines show through all of them
             more.setdefault("alpha", alpha)
             axes.fill_between(x, low, high, color=colour, linewidth=0, **more)
+
+    def bar(self, axes: Axes, index: int, x: float, y: float, low: float, high: float) -> None:
+        colour = self._lines[index].get_color()
+        axes.errorbar(x, y, [[y - low], [high - y]], fmt="o", color=colour, ms=3, capsize=2, lw=0.7)
 
     def label(self, axes: Axes, xlabel: str, ylabel: str) -> None:
         look = self.look
@@ -214,69 +229,6 @@ class _Chart:
         return plain(f"{learner}{game} ({about['runs']:,} runs)")
 
 
-def heat_map(rows: Sequence[Summary], x: str, y: str, title: str = "") -> Picture:
-    """Summaries over two parameters: games and failures, and `held` where it was measured."""
-    xs, ys = (list(dict.fromkeys(_tick(row[key]) for row in rows)) for key in (x, y))
-    panels = _measures(rows)
-    width = max(3.9, min(0.5 * len(xs), 6))
-    figure, all_axes = canvas(width * len(panels) + 0.5, 4, columns=len(panels))
-    for axes, (key, label) in zip(all_axes, panels, strict=True):
-        grid = np.full((len(ys), len(xs)), np.nan)
-        for row in rows:
-            grid[ys.index(_tick(row[y])), xs.index(_tick(row[x]))] = row[key]
-        scale = {"mean_capped": LogNorm(), "success": Normalize()}.get(key, Normalize(0, 1))
-        image = axes.imshow(grid, origin="lower", aspect="auto", cmap="cividis", norm=scale)
-        figure.colorbar(image, ax=axes)
-        for axis, key_name, values in [(axes.xaxis, x, xs), (axes.yaxis, y, ys)]:
-            places = range(0, len(values), 1 + len(values) // 13)
-            axis.set_ticks(places, [plain(values[place], 20) for place in places], fontsize=8)
-            axis.set_label_text(plain(key_name))
-        axes.tick_params("x", rotation=45 if len(xs) > 6 else 0)
-        axes.set_title(label, fontsize=9)
-        for (row, column), value in np.ndenumerate(grid):
-            if max(grid.shape) <= 10 and not np.isnan(value):
-                text = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-                colour = "white" if image.norm(value) < 0.6 else "black"
-                axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
-    figure.suptitle(plain(title, 100), fontsize=10)
-    return figure
-
-
-def along(rows: Sequence[Summary], x: str, title: str = "") -> Picture:
-    """Summaries over one parameter, with 95 % intervals."""
-    panels = _measures(rows)
-    figure, all_axes = canvas(3.9 * len(panels), 3.6, columns=len(panels))
-    for axes, (key, label) in zip(all_axes, panels, strict=True):
-        with_intervals(axes, range(len(rows)), rows, key, color=COLOURS[0], marker="o")
-        places = range(0, len(rows), 1 + len(rows) // 13)
-        axes.set_xticks(places, [plain(_tick(rows[i][x]), 20) for i in places], rotation=45)
-        axes.set(xlabel=plain(x), yscale="log" if key == "mean_capped" else "linear")
-        axes.set_title(label, fontsize=9)
-    figure.suptitle(plain(title, 100), fontsize=10)
-    return figure
-
-
-def with_intervals(
-    axes: Axes, x: Iterable[float], rows: Sequence[Summary], key: str, **style: Any
-) -> ErrorbarContainer:
-    """Plot a summary's `key` with error bars where it has bounds."""
-    value, low, high = (
-        np.array([row.get(key + side) for row in rows], float) for side in ("", "_low", "_high")
-    )
-    errors = np.nan_to_num([value - low, high - value]).clip(0)
-    style = {"markersize": 4, "capsize": 2, "linewidth": 1.2} | style
-    return axes.errorbar(list(x), value, errors, **style)
-
-
-def _measures(rows: Sequence[Summary]) -> list[tuple[str, str]]:
-    if all(row["threshold"] is None for row in rows):
-        return [("success", "success at the end")]
-    panels = [("mean_capped", _MEAN), ("failure_rate", "share of runs that failed")]
-    if any(row["held"] is not None for row in rows):
-        panels.append(("held", "share of games held"))
-    return panels
-
-
 def _ranked(study: Iterable[Runs]) -> list[Runs]:
     shown = sorted(study, key=lambda results: rank(results.summary()))
     if len(shown) > MAX_LINES:
@@ -302,7 +254,3 @@ def _curve_titles(
 def _grid_shape(panels: int) -> tuple[int, int]:
     rows = math.ceil(panels / MAX_PANELS_ACROSS)
     return rows, math.ceil(panels / rows)
-
-
-def _tick(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)

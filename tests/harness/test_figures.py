@@ -27,6 +27,16 @@ def heights(band, game):
     return y[x == game].min(), y[x == game].max()
 
 
+def test_several_wide_bands_give_way_to_error_bars():
+    few = compare(Game(3), ["roth-erev", "q-learning", "ucb1"], runs=3, max_games=100, seed=0)
+    (axes,) = few.plot().axes
+    assert len(axes.containers) == len(axes.collections) == 3
+    for point, _, (bar,) in axes.containers:
+        exact = stats.binomtest(round(3 * point.get_ydata()[0]), 3).proportion_ci()
+        assert bar.get_segments()[0][:, 1] == pytest.approx(exact)
+    assert not few.plot(bands=True).axes[0].containers
+
+
 def test_ten_runs_have_bands(study):
     (axes,) = study.plot().axes
     assert len(axes.collections) == 2
