@@ -20,6 +20,7 @@ from lewis_env.games.wiring import Player, Wiring, chain, team
 from lewis_env.measures.pair import (
     expected_payoffs,
     greedy,
+    long_run_success,
     mutual_information,
     perfect_policies,
     success_rate,
@@ -50,6 +51,7 @@ __all__ = [
     "env",
     "expected_payoffs",
     "greedy",
+    "long_run_success",
     "make_game",
     "make_learner",
     "mutual_information",

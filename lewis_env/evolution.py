@@ -32,6 +32,7 @@ class Replicator:
     def __init__(self, game: Game, mutation: float = 0.0) -> None:
         if not isinstance(game, Game):
             raise refusal("game", "a two-player Game for evolution", game)
+        game.require_independent_types("evolution")
         self.game, self.mutation = game, real_number("mutation", mutation, 0, 1)
         self.sender_strategies = _strategies("sender", game.types, game.signals)
         self.receiver_strategies = _strategies("receiver", game.signals, game.responses)

@@ -48,6 +48,7 @@ class Outcome(NamedTuple):
 
 def action_worths(game: Game, sender: Floats, receiver: Floats) -> tuple[Floats, Floats]:
     """What each entry of each policy adds to its player's expected payoff. Takes batches."""
+    game.require_independent_types("the worth of an action")
     policies = measures.by_move(sender, receiver)
     return (
         exact.action_worths(game.script, policies, 0),
@@ -162,6 +163,7 @@ def _gains(
     game: Game, pair: tuple[Floats, Floats], errors: bool, only_tried: bool = False
 ) -> Floats:
     """What each player gains by its best actions, or by the best of those that it plays."""
+    game.require_independent_types("a best response or an equilibrium")
     script, gains = _as_losses(game.script)[0], []
     for move, policy in enumerate(pair):
         worths = exact.action_worths(script, measures.by_move(*pair), move, errors)

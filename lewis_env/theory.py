@@ -1,7 +1,7 @@
 """How long win-stay/lose-inaction takes to reach a convention, without errors.
 
-Each function takes a prior (weights), or a `Game` with the standard payoffs, no costs, no errors
-and at least as many signals as types.
+Each function takes a prior (weights), or a `Game` with the standard payoffs, no costs, no errors,
+no feedback and at least as many signals as types.
 
 One view gives the exact results. Let type t be learned at an exponential time of rate πₜ, all
 independently. With K types left, M signals free and N responses, a game learns a path with
@@ -141,6 +141,7 @@ def sample_games(prior: Prior, runs: int, seed: int | None = None) -> Floats:
 
 def _process(prior: Prior) -> _Process:
     game = prior if isinstance(prior, Game) else Game(prior=prior)
+    game.require_independent_types("the theory")
     costly = game.costs is not None and game.costs.any()
     if game.has_errors or costly or not game.standard_payoffs or game.signals < game.types:
         raise InputError(

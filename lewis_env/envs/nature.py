@@ -61,24 +61,21 @@ class _Drawing(NatureStep):
         if not (rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() <= ROW_SUM_TOLERANCE):
             raise refusal(name, "probabilities that sum to 1 along the last axis", chances)
         self._row = digits(step.given, sizes)
-        self._lotteries = [chance.lottery(row) for row in rows]
+        self._lotteries = chance.lotteries(rows)
 
     def many(self, values: Values, uniforms: Uniforms) -> Ints:
-        numbers = uniforms(self._number)
-        if not self.reads:
-            return chance.draw(self._lotteries[0], numbers)
-        rows, drawn = self._row(values), np.empty(len(numbers), np.int64)
-        for row in np.unique(rows):
-            games = rows == row
-            drawn[games] = chance.draw(self._lotteries[row], numbers[games])
-        return drawn
+        rows = self._row(values) if self.reads else 0
+        return chance.draw_in_row(self._lotteries, rows, uniforms(self._number))
 
     def luck(self, values: Values, uniforms: Uniforms) -> Floats:
         return uniforms(self._number)
 
     def settle(self, values: Values) -> None:
-        lottery = self._lotteries[self._row(values)]
-        values[self._variable] = int(chance.draw(lottery, values[self._variable]))
+        # As `chance.draw_in_row`, in Python's numbers, which are faster for one game.
+        cuts, outcomes, starts, size = self._lotteries
+        position = values[self._variable] * size
+        slot = starts.item(self._row(values)) + int(position)
+        values[self._variable] = outcomes.item(2 * slot + (position >= cuts.item(slot)))
 
 
 class _Deriving(NatureStep):

@@ -21,6 +21,15 @@ class Lottery(NamedTuple):
     outcomes: Ints
 
 
+class Lotteries(NamedTuple):
+    """Alias tables of `size` slots, end to end. Row r has the one from slot `starts[r]` on."""
+
+    cuts: Floats
+    outcomes: Ints
+    starts: Ints
+    size: int
+
+
 class Link(NamedTuple):
     """A passage on which one of `symbols` symbols is replaced at `rate`."""
 
@@ -58,6 +67,15 @@ def lottery(shares: Floats) -> Lottery:
     return Lottery(cuts, outcomes)
 
 
+def lotteries(chances: Floats) -> Lotteries:
+    """For each row along the last axis. Rows that are alike share a table."""
+    size, places = chances.shape[-1], dict[bytes, int]()
+    rows = np.asarray(chances, np.float64).reshape(-1, size)
+    starts = [size * places.setdefault(row.tobytes(), len(places)) for row in rows]
+    cuts, outcomes = zip(*(lottery(np.frombuffer(row)) for row in places), strict=True)
+    return Lotteries(np.concatenate(cuts), np.concatenate(outcomes), np.array(starts), size)
+
+
 def link(rate: float, symbols: int) -> Link:
     return Link(rate, symbols, (symbols - 1) / max(rate, 1e-300))
 
@@ -66,6 +84,12 @@ def draw(table: Lottery, u: Any) -> Any:
     position = u * len(table.cuts)
     slot = np.int64(position)
     return table.outcomes[2 * slot + (position >= table.cuts[slot])]
+
+
+def draw_in_row(tables: Lotteries, row: Any, u: Any) -> Any:
+    position = u * tables.size
+    slot = tables.starts[row] + np.int64(position)
+    return tables.outcomes[2 * slot + (position >= tables.cuts[slot])]
 
 
 def error_shift(passage: Link, u: Any) -> Any:

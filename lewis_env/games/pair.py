@@ -1,8 +1,7 @@
 """The description of one Lewis signaling game."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,26 +12,29 @@ from lewis_env.checks import (
     InputError,
     finite_array,
     known_keys,
+    one_of,
     real_number,
     refusal,
     whole_number,
 )
+from lewis_env.games.chance import normalised
+from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
 from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Term, Variable
+from lewis_env.games.transitions import LOOPS, checked_transitions, named_loop, reachable
 
 MAX_SYMBOLS = 4096
 MAX_PAYOFF = 1e100  # so that no sum of payoffs overflows
 DEFAULT_TYPES = 3
-ERRORS = ("type_error", "signal_error", "response_error")
 GAME_KEYS = (
     "name",
     *("types", "prior", "signals", "error", *ERRORS),
-    *("payoffs", "sender_payoffs", "receiver_payoffs", "costs"),
+    *("payoffs", "sender_payoffs", "receiver_payoffs", "costs", "transitions"),
 )
 _SHORTHANDS = {"error": ERRORS, "payoffs": ("sender_payoffs", "receiver_payoffs")}
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class Game:
+class Game(ByKeywords):
     """An immutable game: a prior over types, signals, three error rates and payoffs.
 
     Args:
@@ -49,6 +51,12 @@ class Game:
         receiver_payoffs: The receiver's own table.
         costs: `[signal]` or `[type, signal]`, taken from the payoff of whoever sends the signal.
             They change neither success nor θ.
+        transitions: `[type, response, next type]`, which makes a feedback loop: only the first type
+            comes from the prior, and each later one from the last game's true type and the response
+            that was made. Or a name. In `retry` a type stays until it gets its own response, and
+            the next comes from the prior. In `ladder` its own response leads to the following type
+            (after the last, to type 0), and any other to type 0. In `echo` the response is the next
+            type.
         name: What tables and plots call the game. It has no effect on play.
     """
 
@@ -64,6 +72,8 @@ class Game:
     receiver_payoffs: Floats
     standard_payoffs: bool  # before costs
     costs: Floats | None  # [type, signal]
+    transitions: Floats | None
+    loop_name: str | None  # if the transitions were given by it
 
     def __init__(
         self,
@@ -79,10 +89,9 @@ class Game:
         sender_payoffs: ArrayLike | None = None,
         receiver_payoffs: ArrayLike | None = None,
         costs: ArrayLike | None = None,
+        transitions: ArrayLike | str | None = None,
         name: str | None = None,
     ) -> None:
-        if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
-            raise refusal("name", "one line of text", name)
         tables = {
             key: _table(key, table, 2, "[type, response] or [type, signal, response]")
             for key, table in [
@@ -98,34 +107,41 @@ class Game:
             costs = _table("costs", costs, 1, "[signal] or [type, signal]")
             type_counts += costs.shape[:-1]
             signal_counts += costs.shape[-1:]
+        loop_name = loop = None
+        if isinstance(transitions, str):
+            loop_name = one_of("transitions", transitions, LOOPS)
+        elif transitions is not None:
+            loop = checked_transitions(transitions)
+            type_counts.append(len(loop))
         if types is None and prior is None:
             types = next(iter(type_counts), DEFAULT_TYPES)
         if types is not None:
             types = whole_number("types", types, 2, MAX_SYMBOLS)
-        shares = normalised_prior(np.ones(types or 0) if prior is None else prior)
+        shares = _shares(np.ones(types or 0) if prior is None else prior)
         if types not in (None, len(shares)):
             raise refusal("types", f"{len(shares)}, the length of the prior", types)
         types = len(shares)
         if signals is None:
             signals = next(iter(signal_counts), types)
         signals = whole_number("signals", signals, 1, MAX_SYMBOLS)
-        error = real_number("error", error, 0, 1)
-        rates = {
-            name: error if rate is None else real_number(name, rate, 0, 1)
-            for name, rate in zip(ERRORS, (type_error, signal_error, response_error), strict=True)
-        }
-        if error and None not in (type_error, signal_error, response_error):
-            raise InputError("error has no effect, since all three errors have their own rate")
+        rates = error_rates(error, type_error, signal_error, response_error)
         if len(tables) == 3:
             raise InputError("payoffs has no effect, since both players have their own")
         if signals == 1 and rates["signal_error"]:
             raise refusal("signal_error", "0 with a single signal", rates["signal_error"])
         sender, receiver = _payoff_pair(tables, types, signals)
-        for array in (shares, sender, receiver):
-            array.flags.writeable = False
+        if loop_name:
+            loop = named_loop(loop_name, shares, sender.shape[-1])
+        elif loop is not None and loop.shape != (shape := (types, sender.shape[-1], types)):
+            raise refusal(
+                "transitions", f"of shape {shape}, [type, response, next type]", loop.shape
+            )
+        for array in (shares, sender, receiver, loop):
+            if array is not None:
+                array.flags.writeable = False
         self.__dict__.update(
             rates,
-            name=name and name.strip(),
+            name=checked_name(name),
             types=types,
             signals=signals,
             responses=sender.shape[-1],
@@ -133,6 +149,8 @@ class Game:
             sender_payoffs=sender,
             receiver_payoffs=receiver,
             costs=None if costs is None else _by_type(costs, types, signals),
+            transitions=loop,
+            loop_name=loop_name,
             standard_payoffs=not tables
             or all(np.array_equal(matrix, np.eye(types)) for matrix in (sender, receiver)),
         )
@@ -140,6 +158,22 @@ class Game:
     @property
     def has_errors(self) -> bool:
         return bool(self.type_error or self.signal_error or self.response_error)
+
+    @cached_property
+    def has_default_threshold(self) -> bool:
+        """The paper's θ is for the standard payoffs, and for a prior that leaves out no type."""
+        occurring = self.prior > 0
+        if self.transitions is not None:
+            occurring = reachable(self.prior, self.transitions)
+        return self.standard_payoffs and bool(self.prior[occurring].all())
+
+    def require_independent_types(self, what: str) -> None:
+        """Refuse a feedback loop, unless all its transitions are the prior."""
+        if self.transitions is not None and not np.allclose(self.transitions, self.prior, 1e-12, 0):
+            raise InputError(
+                f"transitions make each type depend on the game before, and {what} is for types "
+                "that are all drawn from the prior"
+            )
 
     @cached_property
     def common_payoffs(self) -> Floats:
@@ -167,9 +201,14 @@ class Game:
         return write.finish(
             success,
             [sender + self.cost_terms(signal), receiver],
-            capacity=self.signals if self.standard_payoffs else None,
+            capacity=self.signals if self.has_default_threshold else None,
             revealed=(TYPE, signal, response),
+            next_type=self.draw_next_type(write, response),
         )
+
+    def draw_next_type(self, write: ScriptWriter, response: Variable) -> Variable | None:
+        """Add that step, if this is a feedback loop."""
+        return None if self.transitions is None else write.draw(self.transitions, [TYPE, response])
 
     def terms(self, signal: Variable, response: Variable) -> tuple[Term, Payoff, Payoff]:
         """What counts as success, and the sender's and the receiver's payoff before costs."""
@@ -196,10 +235,9 @@ class Game:
             found["name"] = self.name
         if self.signals != self.types:
             found["signals"] = self.signals
-        rates = {name: getattr(self, name) for name in ERRORS}
-        if len(set(rates.values())) == 1:
-            rates = {"error": self.type_error}
-        found.update({name: rate for name, rate in rates.items() if rate})
+        found |= error_keywords(self)
+        if self.transitions is not None:
+            found["transitions"] = self.loop_name or self.transitions.tolist()
         if self.costs is not None:
             alike = (self.costs == self.costs[0]).all()
             found["costs"] = (self.costs[0] if alike else self.costs).tolist()
@@ -219,51 +257,25 @@ class Game:
         `error` sets all three rates and `payoffs` both players', unless one is given its own here.
         """
         changes = known_keys("game keyword", changes.items(), GAME_KEYS)
-        keywords = self.keywords()
-        for shorthand, keys in _SHORTHANDS.items():
-            if shorthand in keywords:
-                keywords |= dict.fromkeys(keys, keywords.pop(shorthand))
-            if shorthand in changes:
-                keywords |= dict.fromkeys(keys)
         if "prior" in changes:
-            keywords["types"] = self.types if changes["prior"] is None else None
+            changes.setdefault("types", self.types if changes["prior"] is None else None)
         elif changes.get("types", self.types) != self.types:
-            keywords["prior"] = None
-        keywords |= changes
-        return Game(**{key: value for key, value in keywords.items() if value is not None})
-
-    def named(self, name: str | None) -> "Game":
-        """The same game under `name`, if one is given."""
-        return self if name is None else self.replace(name=name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Game, **self.keywords()), ()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Game) and self.keywords() == other.keywords()
+            changes["prior"] = None
+        return self._replaced(changes, _SHORTHANDS)
 
     def __hash__(self) -> int:
         return hash((self.types, self.signals, self.type_error, *self.prior.tolist()))
-
-    def __repr__(self) -> str:
-        return f"Game({', '.join(f'{key}={value!r}' for key, value in self.keywords().items())})"
-
-
-def normalised_prior(weights: ArrayLike) -> Floats:
-    allowed = f"2 to {MAX_SYMBOLS:,} finite weights, none negative and not all 0"
-    array = finite_array("prior", weights, 1, allowed)
-    if not 2 <= len(array) <= MAX_SYMBOLS or array.min() < 0 or array.max() == 0:
-        raise refusal("prior", allowed, weights)
-    if array.max() > 1e300:
-        array /= array.max()
-    total = math.fsum(array)
-    # Shares stay as they are, so a saved game is rebuilt to the last bit.
-    return array if abs(total - 1) < 1e-15 else array / total
 
 
 def by_signal(payoffs: Floats) -> Floats:
     """A view of a table of payoffs that broadcasts to `[type, signal, response]`."""
     return payoffs if payoffs.ndim == 3 else payoffs[:, None]
+
+
+def _shares(prior: ArrayLike) -> Floats:
+    allowed = f"2 to {MAX_SYMBOLS:,} finite weights, none negative and not all 0"
+    types = len(finite_array("prior", prior, 1, allowed))
+    return normalised(prior, [(types,)] if 2 <= types <= MAX_SYMBOLS else [], allowed)
 
 
 def _table(name: str, value: ArrayLike, least_axes: int, axes: str) -> Floats:

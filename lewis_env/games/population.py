@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from lewis_env.checks import InputError
 from lewis_env.games import graphs
 from lewis_env.games.network import Network
 from lewis_env.games.pair import Game
@@ -38,6 +39,10 @@ class Population(Wiring, Network):
         name: str | None = None,
     ) -> None:
         super().__init__(game, chain(game, 0).players, name)
+        if game.transitions is not None:
+            raise InputError(
+                "transitions need the same players in every game, and a population's change"
+            )
         Network.__init__(self, graph, nodes, graph_seed, directed)
 
     @cached_property

@@ -71,6 +71,11 @@ class Wiring:
         named = [each.feature for each in self.players.values() if each.role == "receiver"]
         if not game.standard_payoffs and named != [None]:
             raise InputError("payoffs must be the standard ones with several or partial receivers")
+        if game.transitions is not None and named != [None]:
+            raise InputError(
+                "transitions follow one response to the whole type, so they cannot have several or "
+                "partial receivers"
+            )
         if game.common_payoffs.ndim == 3 and not self._is_pair:
             raise InputError(
                 "payoffs [type, signal, response] need one sender and one receiver, since any "
@@ -123,8 +128,9 @@ class Wiring:
             own if move.role == "receiver" else others + game.cost_terms(signal)
             for move, signal in zip(self._moves, chosen, strict=True)
         ]
-        capacity = _capacity(self._moves, game.types) if game.standard_payoffs else None
-        return write.finish(success, payoffs, capacity)
+        capacity = _capacity(self._moves, game.types) if game.has_default_threshold else None
+        next_type = game.draw_next_type(write, chosen[-1])
+        return write.finish(success, payoffs, capacity, next_type=next_type)
 
     def keywords(self) -> dict[str, Any]:
         """Plain data from which `make_game` builds this again."""

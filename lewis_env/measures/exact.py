@@ -72,6 +72,13 @@ def action_worths(script: Script, policies: Policies, move: int, errors: bool = 
     return by_entry.transpose(*range(2, by_entry.ndim), 0, 1)
 
 
+def by_type(script: Script, policies: Policies, errors: bool) -> tuple[Floats, Floats]:
+    """For a feedback loop: the chances `[..., type, next type]`, and the success `[..., type]`."""
+    plans = _given_the_type(script, errors)
+    chances, rates = (_mean(_evaluate(script, policies, plan)) for plan in plans)
+    return np.moveaxis(chances, (0, 1), (-2, -1)), np.moveaxis(rates, 0, -1)
+
+
 def mutual_information(script: Script, policies: Policies, errors: bool = False) -> Floats:
     """The bits on the type in what a receiver sees; the mean over receivers and meetings."""
     return _mean(_evaluate(script, policies, _information(script, errors)))
@@ -113,6 +120,14 @@ def causes(step: Step) -> tuple[Variable, ...]:
 @once_per_script
 def _success(script: Script, errors: bool) -> Tensor:
     return _expectation(script, script.success, errors)
+
+
+@once_per_script
+def _given_the_type(script: Script, errors: bool) -> tuple[Tensor, Tensor]:
+    every_type = Draw(TYPE, (), np.ones(script.sizes[TYPE]), 0)
+    given = replace(script, steps=(every_type, *script.steps[1:]))
+    onward = _expectation(given, (), errors, (TYPE, script.next_type or TYPE))
+    return onward, _expectation(given, script.success, errors, (TYPE,))
 
 
 @once_per_script

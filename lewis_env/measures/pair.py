@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError
 from lewis_env.games.pair import Game
-from lewis_env.measures import exact, thresholds
+from lewis_env.measures import exact, long_run, thresholds
 from lewis_env.measures.optimum import best_responses, earned_with
 from lewis_env.measures.thresholds import MARGIN
 from lewis_env.protocol import check_policy
@@ -20,9 +20,20 @@ def success_rate(
     """The chance that a game succeeds: Σₜ πₜ Σₘ S[t, m] R[m, t].
 
     With other payoffs than the standard ones it is the mean of the players' expected payoffs.
-    Costs are left out.
+    Costs are left out. In a feedback loop it is that of the first game; see `long_run_success`.
     """
     return exact.success_rate(game.script, by_move(*checked_pair(game, sender, receiver)), errors)
+
+
+def long_run_success(
+    game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = False
+) -> Floats:
+    """The mean success of endless games with these policies, the first type from the prior.
+
+    It is exact for any feedback loop, and without one it is `success_rate`. With `errors` they
+    change both what succeeds and which types follow.
+    """
+    return long_run.success(game.script, by_move(*checked_pair(game, sender, receiver)), errors)
 
 
 def expected_payoffs(
@@ -78,7 +89,10 @@ def threshold(game: Game) -> float:
     """θ: halfway between the optimum and the next lower share of types that can be served."""
     theta = thresholds.threshold(game.script)
     if theta is None:
-        raise InputError("threshold has no default for other payoffs than the standard ones")
+        cause = "for other payoffs than the standard ones"
+        if game.standard_payoffs:
+            cause = "where transitions lead to a type of prior 0, which θ would leave out"
+        raise InputError(f"threshold has no default {cause}")
     return theta
 
 

@@ -59,6 +59,11 @@ GAME = PRIOR | {
     "sender_payoffs": Keyword("MATRIX", "The sender's own payoffs.", array),
     "receiver_payoffs": Keyword("MATRIX", "The receiver's own payoffs.", array),
     "costs": Keyword("0,0.3", "What each signal costs its sender; or a row for each type.", array),
+    "transitions": Keyword(
+        "NAME",
+        "A feedback loop: retry, ladder or echo; or the chances [type, response, next type].",
+        array,
+    ),
 }
 WIRING = {
     "graph": Keyword(

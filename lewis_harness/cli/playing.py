@@ -12,7 +12,7 @@ import typer
 
 from lewis_env.checks import InputError
 from lewis_env.games.building import make_game, two_player_game
-from lewis_env.games.pair import ERRORS
+from lewis_env.games.keywords import ERRORS
 from lewis_harness import experiments
 from lewis_harness.cli import arguments, parsing
 from lewis_harness.cli.arguments import FIGURE, Given, Json, Keyword, check_spec, path, taking, word

@@ -8,7 +8,7 @@ from lewis_agents.runtime.sampling import mix, uniform
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.runtime.table import Table
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.chance import Link, Lottery, draw, link, lottery
+from lewis_env.games.chance import Link, Lotteries, draw_in_row, link
 from lewis_env.games.script import (
     TYPE,
     Derive,
@@ -21,7 +21,8 @@ from lewis_env.games.script import (
     Step,
     Variable,
 )
-from lewis_harness.engine.pair_world import arrive
+from lewis_env.measures.exact import causes
+from lewis_harness.engine.pair_world import arrive, lotteries_of
 from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, POLICIES, Outcomes, Plan, Recent
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 from lewis_harness.jobs.setting import Setting
@@ -50,7 +51,7 @@ class Instruction(Struct):
     kind: int
     inputs: Digits
     number: int  # of its uniform number, or of its move
-    first_lottery: int
+    chances: Lotteries
     derived: Ints
     passage: Link
 
@@ -70,7 +71,6 @@ class Phase(Struct):
 
     instructions: StructList[Instruction]
     instruction_count: int
-    lotteries: StructList[Lottery]
     lookups: StructList[Lookup]
     lookup_count: int
     payoff_count: int  # of the different ones; success is the first
@@ -176,8 +176,8 @@ class Interpreter(Struct):
             elif step.kind == ERROR:
                 values[variable] = arrive(step.passage, given, key, first + step.number)
             elif step.kind == DRAW:
-                chances = phase.lotteries[step.first_lottery + given]
-                values[variable] = draw(chances, uniform(key, first + step.number))
+                u = uniform(key, first + step.number)
+                values[variable] = draw_in_row(step.chances, given, u)
             else:
                 values[variable] = step.derived[given]
         self.carried = values[phase.next_type] if phase.next_type else NO_TYPE
@@ -271,8 +271,7 @@ def interpreter(
 
 
 def _phase(script: Script) -> Phase:
-    lotteries: list[Lottery] = []
-    instructions = [_instruction(script, step, lotteries) for step in script.steps]
+    instructions = [_instruction(script, step) for step in script.steps]
     payoffs = {
         _identity(each): each for each in [(script.success,), *(m.payoff for m in script.moves)]
     }
@@ -291,7 +290,6 @@ def _phase(script: Script) -> Phase:
     return Phase(
         StructList.of(instructions),
         len(instructions),
-        StructList.of(lotteries),
         StructList.of(lookups),
         len(lookups),
         len(payoffs),
@@ -301,22 +299,23 @@ def _phase(script: Script) -> Phase:
     )
 
 
-def _instruction(script: Script, step: Step, lotteries: list[Lottery]) -> Instruction:
-    size, first, nothing = script.sizes[step.variable], len(lotteries), np.zeros(1, np.int64)
+def _instruction(script: Script, step: Step) -> Instruction:
     step = step.played() if isinstance(step, Error) else step
-    passage = link(float(step.rate) if isinstance(step, Error) else 0.0, size)
-    if isinstance(step, Draw):
-        lotteries += map(lottery, step.chances.reshape(-1, size))
-        return Instruction(DRAW, _digits(script, step.given), step.number, first, nothing, passage)
-    if isinstance(step, Derive):
-        return Instruction(
-            DERIVE, _digits(script, step.sources), 0, 0, step.values.ravel(), passage
-        )
-    if isinstance(step, Error):
-        return Instruction(ERROR, _digits(script, (step.source,)), step.number, 0, nothing, passage)
-    assert isinstance(step, Move)
-    number = [move.variable for move in script.moves].index(step.variable)
-    return Instruction(MOVE, _digits(script, step.sees), number, 0, nothing, passage)
+    if isinstance(step, Move):
+        kind, number = MOVE, [move.variable for move in script.moves].index(step.variable)
+    elif isinstance(step, Derive):
+        kind, number = DERIVE, 0
+    else:
+        assert isinstance(step, Draw | Error)
+        kind, number = DRAW if isinstance(step, Draw) else ERROR, step.number
+    return Instruction(
+        kind,
+        _digits(script, causes(step)),
+        number,
+        lotteries_of(script, step.variable if kind == DRAW else None),
+        step.values.ravel() if isinstance(step, Derive) else np.zeros(1, np.int64),
+        link(float(step.rate) if isinstance(step, Error) else 0.0, script.sizes[step.variable]),
+    )
 
 
 def _digits(script: Script, variables: tuple[Variable, ...]) -> Digits:

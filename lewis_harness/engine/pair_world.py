@@ -9,11 +9,22 @@ from numpy.typing import NDArray
 from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.portable import call
 from lewis_agents.runtime.sampling import mix, uniform
-from lewis_agents.runtime.structs import Struct
+from lewis_agents.runtime.structs import Known, Struct
 from lewis_agents.runtime.table import Table
 from lewis_env.checks import Floats
-from lewis_env.games.chance import Link, Lottery, draw, link, lottery, transmit
-from lewis_env.games.script import TYPE, Error, Script
+from lewis_env.games.chance import (
+    Link,
+    Lotteries,
+    Lottery,
+    draw,
+    draw_in_row,
+    link,
+    lotteries,
+    lottery,
+    transmit,
+)
+from lewis_env.games.script import TYPE, Draw, Error, Script, Variable
+from lewis_env.measures.exact import once_per_script
 from lewis_harness.engine.pair_watcher import PairWatcher, pair_watcher
 from lewis_harness.engine.run_loop import (
     AGENTS,
@@ -45,6 +56,9 @@ class PairWorld(Struct):
     blank_sender: NDArray[np.uint64]
     blank_receiver: NDArray[np.uint64]
     nature: NDArray[np.uint64]
+    feeds_back: Known  # then a game takes one more number, for the next type
+    transitions: Lotteries  # by type and response
+    carried: int = 0
 
     def begin(self, run: int) -> None:
         key, watcher = self.plan.key(run), self.watcher
@@ -63,19 +77,26 @@ class PairWorld(Struct):
         nature, watching = self.nature[0], self.plan.criterion == POLICIES
         sender_key, receiver_key = sender.draws.key[0], receiver.draws.key[0]
         type_link, signal_link, response_link = self.links
-        next_type = draw(self.types, uniform(nature, NUMBERS * game))
+        numbers = NUMBERS + 1 if self.feeds_back else NUMBERS
+        next_type = draw(self.types, uniform(nature, numbers * game))
+        if self.feeds_back and game > 0:
+            next_type = self.carried
         next_send, next_act = uniform(sender_key, game), uniform(receiver_key, game)
         played = above = 0
         while played < count:
             number, true_type, sender_u, receiver_u = game + played, next_type, next_send, next_act
             # Drawn a game ahead, these are ready when the processor has guessed a payoff wrong.
-            next_type = draw(self.types, uniform(nature, NUMBERS * (number + 1)))
+            next_type = draw(self.types, uniform(nature, numbers * (number + 1)))
             next_send, next_act = uniform(sender_key, number + 1), uniform(receiver_key, number + 1)
-            seen = arrive(type_link, true_type, nature, NUMBERS * number + 1)
+            seen = arrive(type_link, true_type, nature, numbers * number + 1)
             signal = sender.choose(seen, sender_u)
-            heard = arrive(signal_link, signal, nature, NUMBERS * number + 2)
+            heard = arrive(signal_link, signal, nature, numbers * number + 2)
             action = receiver.choose(heard, receiver_u)
-            response = arrive(response_link, labels.names[action], nature, NUMBERS * number + 3)
+            response = arrive(response_link, labels.names[action], nature, numbers * number + 3)
+            if self.feeds_back:
+                u = uniform(nature, numbers * number + NUMBERS)
+                row = true_type * receiver.actions + response
+                self.carried = next_type = draw_in_row(self.transitions, row, u)
             success = sender_payoff = receiver_payoff = 1.0 * (response == true_type)
             if not watcher.matches:
                 cell = true_type * receiver.actions + response
@@ -114,9 +135,21 @@ def arrive(passage: Link, intended: int, key: np.uint64, number: int) -> int:
     return intended
 
 
+@once_per_script
+def lotteries_of(script: Script, variable: Variable | None) -> Lotteries:
+    """Those of the step that draws a variable. For None, a stand-in of the same form."""
+    if variable is None:
+        return lotteries(np.ones(1))
+    step = script.steps[variable]
+    step = step.played() if isinstance(step, Error) else step
+    assert isinstance(step, Draw)
+    return lotteries(step.chances)
+
+
 def is_basic_pair(script: Script) -> bool:
-    """Whether it is the basic game, with payoffs that depend on the type and the response alone."""
-    if len(script.moves) != 2 or script.members > 1 or script.numbers != NUMBERS:
+    """Whether it is the basic game, with payoffs and any next type by type and response alone."""
+    feedback = [] if script.next_type is None else [script.steps[script.next_type]]
+    if len(script.moves) != 2 or script.members > 1 or script.numbers != NUMBERS + len(feedback):
         return False
     sender, receiver = script.moves
     errors = {step.number: step for step in script.steps if isinstance(step, Error)}
@@ -126,9 +159,14 @@ def is_basic_pair(script: Script) -> bool:
     )
     if any(step.chances is not None for step in errors.values()):
         return False
+    basic = {TYPE, seen, sender.variable, heard, receiver.variable, made}
     terms = [script.success, *sender.payoff, *receiver.payoff]
     return (
-        len(script.steps) == len({TYPE, seen, sender.variable, heard, receiver.variable, made})
+        len(script.steps) - len(feedback) == len(basic)
+        and all(
+            isinstance(step, Draw) and (step.given, step.number) == ((TYPE, made), NUMBERS)
+            for step in feedback
+        )
         and (sender.sees, sender.response) == ((seen,), None)
         and (receiver.sees, receiver.response) == ((heard,), made)
         and script.revealed == (TYPE, sender.variable, made)
@@ -155,7 +193,7 @@ def pair_engine(
         return world, Program(world, name, exact=exact).bind_long(play_runs)
 
     kinds = [(t.observations, t.actions, getattr(t.binding, "form", None)) for t in tables]
-    specialization = specializations[*kinds, script.success[0].table is None]
+    specialization = specializations[*kinds, script.success[0].table is None, not script.next_type]
     world, play = specialization.build(make)
 
     def timed(first: int, budget: int) -> None:
@@ -194,4 +232,6 @@ def _pair_world(
         blanks[0],
         blanks[1],
         np.zeros(1, np.uint64),
+        Known(script.next_type is not None),
+        lotteries_of(script, script.next_type),
     )

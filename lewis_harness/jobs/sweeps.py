@@ -34,6 +34,7 @@ _DEPTHS = {
     "payoffs": 2,
     "sender_payoffs": 2,
     "receiver_payoffs": 2,
+    "transitions": 3,
 }
 _ROWS_OR_ONE = ("graph", "held_out")  # edges or meanings, or else a name or a share
 _OF_MESSAGES = set(MESSAGE_KEYS).difference(GAME_KEYS)
