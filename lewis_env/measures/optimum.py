@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import TYPE, Derive, Draw, Script, Variable
+from lewis_env.games.transitions import reachable
 from lewis_env.measures.exact import causes, once_per_script
 
 MAX_WORK = 10**9  # candidates × signals × types, which takes some seconds
@@ -108,11 +109,21 @@ def success_limits(script: Script) -> tuple[float, float]:
     low = high = 1.0
     for variables, table in script.success:
         if table is not None and TYPE in variables:
-            table = table.compress(script.prior > 0, axis=variables.index(TYPE))
+            table = table.compress(_occurring(script), axis=variables.index(TYPE))
         ends = (0, 1) if table is None else (table.min(), table.max())
         products = np.outer((low, high), ends)
         low, high = float(products.min()), float(products.max())
     return low, high
+
+
+def _occurring(script: Script) -> np.ndarray:
+    """Which types can occur. In a feedback loop that may be more than the prior has."""
+    if script.next_type is None:
+        return script.prior > 0
+    step = script.steps[script.next_type]
+    if isinstance(step, Draw) and step.given[:1] == (TYPE,):
+        return reachable(script.prior, step.chances)
+    return np.ones(len(script.prior), bool)
 
 
 def _largest(shares: ArrayLike, count: int) -> float:

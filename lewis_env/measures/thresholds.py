@@ -4,7 +4,7 @@ import numpy as np
 
 from lewis_env.checks import Floats, InputError, refusal
 from lewis_env.games.script import Script
-from lewis_env.measures.exact import random_play
+from lewis_env.measures import exact, long_run
 from lewis_env.measures.optimum import success_bound, success_limits
 
 MARGIN = 1e-9  # exact ties are common, and rounding must not decide them
@@ -27,7 +27,8 @@ def threshold(script: Script, given: float | None = None, sampled: bool = False)
         theta = _halfway(script.prior, script.capacity)
     else:
         return None
-    if (by_chance := random_play(script)) > bar(script, theta):
+    by_chance = long_run.random_play(script) if sampled else exact.random_play(script)
+    if by_chance > bar(script, theta):
         raise InputError(
             f"random play scores {by_chance:.6g} in this game, above the threshold of "
             f"{theta:.6g}. Give a higher threshold"

@@ -1,0 +1,162 @@
+"""Dialogues and feedback loops in every engine, and in sweeps, folders and the command."""
+
+import numpy as np
+import pytest
+
+import lewis_harness
+from lewis_agents import Pair, frozen
+from lewis_env import Game, InputError, chain, dialogue, long_run_success, team, theory
+from lewis_harness import cross_play, simulate
+from lewis_harness.engine import playing
+
+ONE = {"seed": 0, "workers": 1}
+SENDER = np.array([[0.9, 0.1, 0], [0, 0.5, 0.5], [0.7, 0, 0.3]])
+RECEIVER = np.array([[0.8, 0.1, 0.1], [0.1, 0.9, 0], [0.5, 0.3, 0.2]])
+FIXED = Pair(frozen(SENDER), frozen(RECEIVER))
+
+
+def assert_mean(values, expected, error=0.0):
+    assert abs(values.mean() - expected) < 4 * np.hypot(values.std() / len(values) ** 0.5, error)
+
+
+class Batched:
+    batch_size = 16
+
+    def __init__(self, observation_space, action_space, rng):
+        self.rng, self.shape = rng, (observation_space.n, action_space.n)
+
+    def act_batch(self, observations):
+        return self.rng.integers(self.shape[1], size=len(observations))
+
+    def learn_batch(self, observations, actions, rewards):
+        pass
+
+    def policy(self):
+        return np.full(self.shape, 1 / self.shape[1])
+
+
+def test_basic_roth_erev_in_the_dialogue():
+    results = simulate(
+        dialogue(2), "roth-erev", runs=4000, max_games=1000, checkpoints=[1000], **ONE
+    )
+    assert_mean(results.success, 0.737, error=0.002)
+
+
+def test_transitions_that_equal_the_prior_give_the_basic_game():
+    basic = Game(prior=[1, 2, 4])
+    game = basic.replace(transitions=np.tile(basic.prior, (3, 3, 1)))
+    results = simulate(game, "win-stay-lose-inaction", runs=20_000, **ONE)
+    assert_mean(results.games, theory.expected_games(basic))
+    np.testing.assert_allclose(results.columns["long_run_success"], results.success)
+
+
+def test_the_fast_path_plays_a_loop_as_the_interpreter_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    table, payoffs = rng.dirichlet(np.ones(3), (3, 4)), rng.random((3, 4))
+    games = [Game(4, transitions="ladder", error=0.05), Game(payoffs=payoffs, transitions=table)]
+    assert all(playing.is_basic_pair(game.script) for game in games)
+
+    def columns():
+        options = {"runs": 20, "max_games": 2500, "checkpoints": 5, **ONE}
+        return [simulate(game, "roth-erev-robust", **options).columns for game in games]
+
+    fast = columns()
+    monkeypatch.setattr(playing, "is_basic_pair", lambda script: False)
+    np.testing.assert_equal(columns(), fast)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_what_is_earned_is_the_long_run_success(engine):
+    game = Game(3, transitions="ladder", error=0.1)
+    results = simulate(game, FIXED, runs=12, max_games=4000, engine=engine, hold=0, **ONE)
+    expected = long_run_success(game, SENDER, RECEIVER, errors=True)
+    assert_mean(results.columns["earned"], expected)
+    summary = results.summary()
+    assert summary["long_run_success_with_errors"] == pytest.approx(expected)
+    assert summary["long_run_success"] == pytest.approx(long_run_success(game, SENDER, RECEIVER))
+    assert abs(summary["success_with_errors"] - expected) > 0.05
+    assert summary["predicted_games"] is None
+    crossed = cross_play(results, runs=2, in_the_long_run=True, workers=1)
+    np.testing.assert_allclose(crossed, expected)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+@pytest.mark.parametrize("wire", [lambda game: game, chain, team])
+def test_each_run_starts_from_the_prior_and_follows_the_response_made(wire, engine):
+    game = wire(Game(prior=[0, 0, 1], transitions="echo", error=0.2))
+    results = simulate(game, "roth-erev", runs=4, max_games=60, engine=engine, **ONE)
+    assert results.threshold is None
+    for run in (0, 3):
+        history = results.replay(run).history
+        made = history.filter(like="_response").iloc[:, 0]
+        assert history["type"].tolist() == [2, *made[:-1]]
+
+
+def test_a_batch_is_as_many_chains():
+    game = Game(prior=[0, 0, 1], transitions="echo")
+    history = simulate(game, Batched, runs=3, max_games=64, **ONE).replay(2).history
+    assert history["type"].tolist() == [2] * 16 + history["receiver_response"][:-16].tolist()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_a_schedule_closes_and_opens_the_loop(engine):
+    schedule = [{"at": 50, "transitions": "echo"}, {"at": 100, "error": 0.2}]
+    schedule += [{"at": 120, "reset": "all"}, {"at": 150, "transitions": None}]
+    options = {"max_games": 200, "checkpoints": [25, 75, 200], "engine": engine, **ONE}
+    results = simulate(Game(3), FIXED, runs=1, schedule=schedule, **options)
+    history = results.replay(0).history
+    follows = history["type"][1:].to_numpy() == history["receiver_response"][:-1].to_numpy()
+    assert follows[50:149].all()
+    assert max(follows[:49].mean(), follows[149:].mean()) < 0.6
+    games = Game(3), Game(3, transitions="echo"), Game(3)
+    expected = [long_run_success(game, SENDER, RECEIVER) for game in games]
+    np.testing.assert_allclose(results.curve("long_run_success")[0], expected)
+
+
+def test_a_schedule_cannot_change_a_prior_that_is_never_drawn_from():
+    schedule = [{"at": 5, "prior": [1, 2]}]
+    simulate(Game(2, transitions="retry"), "q-learning", runs=1, max_games=9, schedule=schedule)
+    with pytest.raises(InputError, match="prior has no effect"):
+        simulate(Game(2, transitions="ladder"), "q-learning", schedule=schedule)
+
+
+def test_the_asker_is_on_the_receivers_side():
+    def filled(*agent, **roles):
+        results = simulate(dialogue(), *agent, **roles, runs=1, max_games=5, **ONE)
+        return [type(each).__name__ for each in results.setting.learners], results.learner
+
+    expected = ["UCB1", "QLearning", "UCB1"]
+    assert filled(Pair("q-learning", "ucb1"))[0] == expected
+    assert filled(sender="q-learning", receiver="ucb1")[0] == expected
+    assert filled("ucb1", asker="q-learning") == (
+        ["QLearning", "UCB1", "UCB1"],
+        "q-learning → ucb1 → ucb1",
+    )
+    with pytest.raises(InputError, match="the game has no askers"):
+        simulate(Game(), "ucb1", asker="ucb1")
+
+
+def test_cross_play_keeps_a_receiver_with_its_own_questions():
+    results = simulate(dialogue(), "q-learning", runs=6, keep=True, **ONE)
+    ours, theirs = results.agents(1), results.agents(4)
+    mixed = {"asker": theirs.asker, "sender": ours.sender, "receiver": theirs.receiver}
+    mixed = {role: frozen(agent) for role, agent in mixed.items()}
+    expected = simulate(dialogue(), **mixed, runs=1, max_games=1, **ONE).success[0]
+    assert cross_play(results)[1, 4] == pytest.approx(expected)
+
+
+def test_a_sweep_is_saved_reported_and_replayed(tmp_path):
+    swap = [[[0, 1], [0, 1]], [[1, 0], [1, 0]]]
+    games = [{"facts": [2, 3]}, {"types": 2, "transitions": ["retry", swap]}]
+    games += [{"transitions": swap, "error": 0.1}]
+    plan = {"game": games, "learner": "q-learning", "runs": 3, "max_games": 300, "checkpoints": 3}
+    lewis_harness.sweep(plan, out=tmp_path, workers=1)
+    study = lewis_harness.load(tmp_path)
+    labels = [about["game"] for about in study.descriptions]
+    assert labels[:3] == ["facts=2", "facts=3", "types=2, transitions=retry"]
+    assert len(set(labels)) == 5
+    assert "long run with errors" in study.table().header
+    assert "in the long run" in repr(study[4].replay(1))
+    assert study[1].replay(2).games == study[1].games[2]
+    with pytest.raises(InputError, match="without transitions"):
+        _ = study[2].replay(0).outcome
