@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lewis_env.checks import Floats, InputError, refusal, whole_number
+from lewis_env.checks import Floats, InputError, flag, refusal, whole_number
 from lewis_env.games.script import Script, Scripted
-from lewis_env.measures import exact
+from lewis_env.measures import exact, long_run
 from lewis_env.measures.optimum import success_limits
 from lewis_env.protocol import side_of
 from lewis_harness.engine.playing import by_move
@@ -56,6 +56,7 @@ def cross_play(
     receivers: Results | None = None,
     *,
     game: Scripted | None = None,
+    in_the_long_run: bool = False,
     runs: int | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -70,6 +71,7 @@ def cross_play(
         receivers: Other runs, such as another learner's, that give the receivers.
         game: The game in which they meet, such as `game.replace(error=0.1)`; by default the one
             that their runs ended in.
+        in_the_long_run: In a feedback loop, give the long-run success and not that by the prior.
         runs: Take only so many of the first runs.
         workers: As in `simulate`, as is `progress`.
     """
@@ -97,14 +99,17 @@ def cross_play(
         for side in sides
     )
     matrix = np.empty((len(sending[0]), len(receiving[0]))).view(CrossPlay)
+    success = long_run.success if flag("in_the_long_run", in_the_long_run) else exact.success_rate
     for run in range(len(matrix)):
         policies = [
             others if side_of(move.role) == "receiver" or move.response is not None else ours[run]
             for move, ours, others in zip(script.moves, sending, receiving, strict=True)
         ]
-        matrix[run] = exact.success_rate(script, policies, errors=True)
+        matrix[run] = success(script, policies, errors=True)
     names = " → ".join(dict.fromkeys(side.learner for side in sides))
-    matrix._title = f"cross-play of {names}; {describe_game(game)}"
+    matrix._title = (
+        f"{'long-run ' if in_the_long_run else ''}cross-play of {names}; {describe_game(game)}"
+    )
     matrix._limits = success_limits(script)
     return matrix
 

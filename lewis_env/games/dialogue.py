@@ -1,6 +1,6 @@
 """The dialogue: the receiver asks, and the sender answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -75,7 +75,7 @@ class Dialogue(ByKeywords):
         heard = write.error(answer, self.signal_error)
         response = write.move("receiver_0", "receiver", [need, heard], 2, self.response_error)
         right = (Factor((truth, response)),)
-        return write.finish(right, [(right,)] * 3, capacity=types)
+        return replace(write.finish(right, [(right,)] * 3, capacity=types), untold=(need,))
 
     def keywords(self) -> dict[str, Any]:
         """The fewest keywords that build this game again, as plain data."""

@@ -141,6 +141,7 @@ class Script:
     best: float | None = None  # the success that the best policies reach, if the builder knows it
     by_chance: float | None = None  # and that of random play
     end: int | None = None  # the symbol that ends a message
+    untold: tuple[Variable, ...] = ()  # what receivers see of the type without any signal
 
     @cached_property
     def moves(self) -> tuple[Move, ...]:

@@ -5,7 +5,7 @@ axes are batches. The policies are taken to be valid.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from typing import TypeVar
@@ -80,7 +80,10 @@ def by_type(script: Script, policies: Policies, errors: bool) -> tuple[Floats, F
 
 
 def mutual_information(script: Script, policies: Policies, errors: bool = False) -> Floats:
-    """The bits on the type in what a receiver sees; the mean over receivers and meetings."""
+    """The bits on the type in what a receiver sees; the mean over receivers and meetings.
+
+    What a receiver knows `untold`, as its need in a dialogue, does not count.
+    """
     return _mean(_evaluate(script, policies, _information(script, errors)))
 
 
@@ -146,9 +149,14 @@ def _information(script: Script, errors: bool) -> Tensor:
     receivers = [move for move in script.moves if move.response is not None] or script.moves[-1:]
     joints = [_expectation(script, (), errors, (TYPE, *move.sees)) for move in receivers]
 
+    def all_bits(arrays: Iterable[Floats]) -> Floats | float:
+        return sum(bits(joint.reshape(len(joint), -1, joint.shape[-1])) for joint in arrays)
+
+    untold = [_expectation(script, (), errors, (TYPE, *script.untold))] if script.untold else []
+    known = all_bits(joint.compute({}) for joint in untold)
+
     def mean_bits(arrays: list[Floats]) -> Floats:
-        flat = (joint.reshape(len(joint), -1, joint.shape[-1]) for joint in arrays)
-        return np.divide(sum(map(bits, flat)), len(arrays))
+        return np.maximum(all_bits(arrays) / len(arrays) - known, 0)
 
     return _combined(mean_bits, joints, ())
 

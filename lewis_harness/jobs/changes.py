@@ -168,10 +168,17 @@ def _plain(key: str, value: Any) -> Any:
 
 def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
     if fixed := [key for key in changes if key == "name" or key not in GAME_KEYS]:
-        raise InputError(f"{fixed[0]} cannot change in a run; the prior, errors and payoffs can")
+        changeable = "the prior, errors, payoffs and transitions"
+        raise InputError(f"{fixed[0]} cannot change in a run; {changeable} can")
     if not hasattr(game, "replace"):
         raise InputError(f"{type(game).__name__} has no replace(**changes), so it cannot change")
     changed: Scripted = game.replace(**changes)
+    loops = [each.keywords().get("transitions") for each in (game, changed)]
+    if "prior" in changes and loops[0] == loops[1] not in (None, "retry"):
+        raise InputError(
+            "prior has no effect on play in this feedback loop after its first game. Change "
+            "transitions"
+        )
     for before, after in zip(game.script.moves, changed.script.moves, strict=True):
         for space in ("observations", "actions"):
             if (old := getattr(before, space)) != (new := getattr(after, space)):

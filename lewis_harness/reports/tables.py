@@ -196,6 +196,11 @@ def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[st
     if "lately" in cells:
         last = f"{summaries[0]['lately_games']:,} games"
         notes.append(f"Lately is the mean payoff really received over a run's last {last}.")
+    if "long run" in cells:
+        notes.append(
+            "Success and θ weigh types by the prior, and the long run by how often the policies "
+            "lead to them."
+        )
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
     if any(s["uses_reveal"] for s in summaries):

@@ -88,6 +88,14 @@ def _payoff(role: str) -> Measure:
     return Measure(f"{role}_payoff", compute, applies, Column(f"{role} payoff", ".4g", final=True))
 
 
+def _has_feedback(setting: Setting) -> bool:
+    return setting.game.script.next_type is not None and has_policies(setting)
+
+
+def _long_run_erring(summary: Summary) -> bool:
+    return summary.get("long_run_success") != summary.get("long_run_success_with_errors")
+
+
 def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats]:
     def compute(runs: Snapshot) -> Floats:
         if runs.region_sizes is None:
@@ -108,7 +116,8 @@ def _erring(summary: Summary) -> bool:
 def _success_tells(summary: Summary) -> bool:
     """Elsewhere it only repeats that the runs are above θ."""
     no_passing = summary["criterion"] in (None, "cumulative")
-    return no_passing or _erring(summary) or summary["lasted"] is False or "regions" in summary
+    beside = "regions" in summary or "long_run_success" in summary
+    return no_passing or _erring(summary) or summary["lasted"] is False or beside
 
 
 def _earnings_tell(summary: Summary) -> bool:
@@ -129,6 +138,20 @@ MEASURES = (
         lambda runs: runs.success_with_errors,
         column=Column("with errors", ".3f", _erring, final=True),
         curve=Curve("success with errors", success_limits),
+    ),
+    Measure(
+        "long_run_success",
+        lambda runs: runs.long_run_success,
+        _has_feedback,
+        Column("long run", ".3f", final=True),
+        Curve("long-run success without errors", success_limits),
+    ),
+    Measure(
+        "long_run_success_with_errors",
+        lambda runs: runs.long_run_success_with_errors,
+        _has_feedback,
+        Column("long run with errors", ".3f", _long_run_erring, final=True),
+        Curve("long-run success with errors", success_limits),
     ),
     Measure("greedy_success", _greedy_success),
     Measure(

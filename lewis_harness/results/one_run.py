@@ -11,6 +11,7 @@ import numpy as np
 from lewis_env import outcomes
 from lewis_env.checks import Floats, InputError, Ints, whole_number
 from lewis_env.games.pair import Game
+from lewis_env.measures import long_run
 from lewis_env.measures.dialects import Dialects, dialects
 from lewis_env.outcomes import Outcome
 from lewis_harness.engine.playing import by_move, playing
@@ -78,7 +79,9 @@ class Replay:
         """How a run of two players ended, judged from its last policies and its second half."""
         game = self._basic_game
         if game is None:
-            raise InputError("outcome names the end of a run of the two-player Game only")
+            raise InputError(
+                "outcome names the end of a run of the two-player Game only, without transitions"
+            )
         self._require_policies("outcome")
         late = self.frames >= int(self._halfway)
         senders, receivers = (policy[late, 0] for policy in self.policies)
@@ -136,12 +139,13 @@ class Replay:
         from lewis_harness.diagrams import policies
 
         game, theta = self.setting.in_force(self.frames[frame])
+        title += self._in_the_long_run(frame)
         return policies(game, [policy[frame] for policy in self.policies], title, theta)
 
     def _ending(self) -> str:
         if self._basic_game is not None:
             return str(self.outcome)
-        ending = f"success {self.success[-1]:.4f}"
+        ending = f"success {self.success[-1]:.4f}{self._in_the_long_run(-1)}"
         if self.setting.game.script.members > 1 and self.setting.threshold is not None:
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
         return ending
@@ -151,8 +155,16 @@ class Replay:
         """The game, or the one that it wraps, if one sender and one receiver play just that."""
         game = self.setting.last_game
         basic = getattr(game, "game", game)
-        is_pair = game.script.revealed is not None and game.script.members == 1
+        script = game.script
+        is_pair = script.revealed is not None and script.members == 1 and not script.next_type
         return basic if is_pair and isinstance(basic, Game) else None
+
+    def _in_the_long_run(self, frame: int) -> str:
+        script = self.setting.timeline.game_after(self.frames[frame]).script
+        if script.next_type is None:
+            return ""
+        success = long_run.success(script, [policy[frame] for policy in self.policies])
+        return f"; {success:.3f} in the long run"
 
     def _require_policies(self, name: str) -> None:
         if not self._has_policies:

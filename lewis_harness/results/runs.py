@@ -275,9 +275,11 @@ class Results:
             return None
         bar, exploration = (self.threshold or 0) + MARGIN, self.description["exploration"]
         by_payoffs = self.criterion in ("window", "cumulative")
+        looping = "long_run_success" in self.columns  # its payoffs do not follow the prior
         for cause, shares in [("errors cap", [0.0, 0.0]), ("its exploration caps", exploration)]:
             applies = any(shares) or (by_payoffs and self.description["has_errors"])
-            best = self._best_success(shares, by_payoffs) if applies else None
+            known = applies and not (by_payoffs and looping)
+            best = self._best_success(shares, by_payoffs) if known else None
             if best is not None and best <= bar and self.criterion != "greedy":
                 advice = "policy" if cause == "errors cap" else "greedy"
                 return f'{cause} success at {best:.4f}, below θ; see criterion "{advice}"'

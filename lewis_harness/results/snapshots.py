@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_env.checks import Floats, Ints
-from lewis_env.measures import exact
+from lewis_env.measures import exact, long_run
 from lewis_env.measures.dialects import dialects
 from lewis_env.measures.pair import greedy
 from lewis_harness.engine.playing import by_move
@@ -50,6 +50,16 @@ class Snapshot:
         if not self.setting.game.script.has_errors:
             return self.success
         return exact.success_rate(self.setting.game.script, self.policies, errors=True)
+
+    @cached_property
+    def long_run_success(self) -> Floats:
+        return long_run.success(self.setting.game.script, self.policies)
+
+    @property
+    def long_run_success_with_errors(self) -> Floats:
+        if not self.setting.game.script.has_errors:
+            return self.long_run_success
+        return long_run.success(self.setting.game.script, self.policies, errors=True)
 
     def greedy_success(self, chosen: NDArray[np.bool_]) -> Floats:
         """Of the `chosen` runs."""

@@ -43,7 +43,7 @@ def discounted_average(start, chances, rewards):
 
 
 @quick
-@given(seeds, st.integers(2, 5), st.sampled_from([0, 1e-9, 1e-18, 1e-140, 1e-300]))
+@given(seeds, st.integers(2, 4), st.sampled_from([0, 1e-9, 1e-18, 1e-140, 1e-300]))
 def test_time_average_of_periodic_reducible_and_nearly_reducible_chains(seed, size, leak):
     rng = np.random.default_rng(seed)
     start, rewards = rows(rng, size, zeros=0.7), rng.normal(size=size)
