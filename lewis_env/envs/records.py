@@ -73,9 +73,7 @@ def title_of(script: Script, variable: Variable) -> str | None:
         return "meaning"
     if not isinstance(step, Draw):
         return None
-    if variable in (TYPE, script.next_type):
-        return "type" if variable == TYPE else "next type"
-    return "nature sets" if step.given and step.chances.max(axis=-1).min() == 1 else "nature draws"
+    return {TYPE: "type", script.next_type: "next type"}.get(variable, "nature draws")
 
 
 def plain(value: Any) -> Value:
