@@ -7,6 +7,7 @@ import sys
 
 import batches
 import engine
+import forms
 import interfaces
 import jobs
 import language
@@ -20,6 +21,7 @@ BENCHMARKS = {
     for benchmark in (
         waiting.waiting,
         batches.batches,
+        forms.forms,
         language.topographic_similarity,
         neural.stacked_runs,
         *(engine.c_loop, engine.jax_scan, engine.rules),

@@ -140,7 +140,8 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             return self._encodings[agent].one(self._referee.observation)
         if not self._started:
             raise OrderError(NOT_RESET)
-        return self._encodings[self._known(agent)].one(self._off_turn[agent])
+        encoding = self._encodings.get(agent) or self._encodings[self._known(agent)]
+        return encoding.one(self._off_turn[agent])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:

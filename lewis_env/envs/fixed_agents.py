@@ -47,7 +47,7 @@ class FixedRowAgent(FixedAgent):
         self._seen, self._chosen = move.observation_parts, move.action_parts
 
     def act(self, observation: Any) -> Any:
-        return self.act_batch(np.array([observation]))[0]
+        return _only(self.act_batch(np.array([observation])))
 
     def act_batch(self, observations: Ints) -> Ints:
         numbers = number_of(observations, self._seen) if self._seen else observations
@@ -62,7 +62,7 @@ class FunctionAgent:
         self.act_batch, self._move = choose, move
 
     def act(self, observation: Ints) -> Any:
-        return self.act_batch(observation[None])[0]
+        return _only(self.act_batch(observation[None]))
 
     def policy(self) -> Floats:
         move = self._move
@@ -79,3 +79,7 @@ class FunctionAgent:
 def fixed_agent(policy: Floats, rng: np.random.Generator, move: Move) -> FixedAgent:
     rows = move.observation_parts or move.action_parts
     return FixedRowAgent(policy, rng, move) if rows else FixedAgent(policy, rng)
+
+
+def _only(actions: Ints) -> Any:
+    return actions.item() if actions.ndim == 1 else actions[0]

@@ -76,7 +76,7 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         self._turns.reset(seed, options)
         self.agents = self.possible_agents[:]
-        return self._observations(), {agent: {} for agent in self.agents}
+        return self._observations_and_infos()
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         if not self.agents:
@@ -88,13 +88,9 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
         turns.step(actions[agent])
         if turns.terminations[agent] or turns.truncations[agent]:
             self.agents = []
-        return (
-            self._observations(),
-            turns.rewards.copy(),
-            turns.terminations.copy(),
-            turns.truncations.copy(),
-            {name: {} for name in self.possible_agents},
-        )
+        observations, infos = self._observations_and_infos()
+        terminations, truncations = turns.terminations.copy(), turns.truncations.copy()
+        return observations, turns.rewards.copy(), terminations, truncations, infos
 
     def last_game(self) -> Record | None:
         """The last finished game as it truly went: for analysis, not for the agents."""
@@ -106,5 +102,9 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     def render(self) -> Any:
         return self._turns.render()
 
-    def _observations(self) -> dict[str, Any]:
-        return {agent: self._turns.observe(agent) for agent in self.possible_agents}
+    def _observations_and_infos(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        observations = {}
+        infos: dict[str, dict[str, Any]] = {}
+        for agent in self.possible_agents:
+            observations[agent], infos[agent] = self._turns.observe(agent), {}
+        return observations, infos

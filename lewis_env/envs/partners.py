@@ -80,6 +80,8 @@ class Partner:
             self.agent.rng = rng.spawn(1)[0]
 
     def act(self, observation: Any) -> Any:
+        if not self.learns:
+            return self.agent.act(observation)
         if self._has_rows:
             observation = copy(observation)  # the referee still needs it
         return checked_action("the partner's action", self._actor.act(observation), self._actions)

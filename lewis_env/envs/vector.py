@@ -125,7 +125,8 @@ class RoleVectorEnv(Role, VectorEnv[Any, Any, Any]):
 
     def _restart(self, which: Copies, count: int) -> None:
         self._games_left[which] = self._episode_games
-        self._referee.restart()
+        if self._loops:
+            self._referee.restart()
         self._deal(which, count)
 
     def _go_on(self, mask: np.ndarray, to_play: bool = True) -> None:
