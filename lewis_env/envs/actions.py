@@ -1,5 +1,6 @@
 """What a player observes or chooses: a symbol, or a row with a symbol for each part."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,9 @@ def space_of(size: Size) -> spaces.Space[Any]:
     return spaces.MultiDiscrete(list(size)) if isinstance(size, tuple) else spaces.Discrete(size)
 
 
-def checked_action(name: str, action: object, size: Size) -> Any:
-    """An integer, or a copy of the row."""
-    if isinstance(size, tuple):
-        return checked_rows(name, action, size)
-    return symbol(name, action, size)
+def action_check(size: Size) -> Callable[[str, object, Any], Any]:
+    """It takes a name, one action and `size`, and returns an integer or a copy of the row."""
+    return checked_rows if isinstance(size, tuple) else symbol
 
 
 def checked_actions(name: str, actions: ArrayLike, copies: int, size: Size) -> Ints:

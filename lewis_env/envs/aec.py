@@ -9,7 +9,7 @@ from pettingzoo import AECEnv
 
 from lewis_env.checks import refusal
 from lewis_env.envs import rendering
-from lewis_env.envs.actions import Size, action_size, checked_action, space_of
+from lewis_env.envs.actions import Size, action_check, action_size, space_of
 from lewis_env.envs.observations import Encoding
 from lewis_env.envs.options import (
     RENDER_MODES,
@@ -167,7 +167,8 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             return self._retire(action)
         referee, agent = self._referee, self.agent_selection
         if self._structured or action.__class__ is not int or not 0 <= action < referee.actions:
-            action = checked_action(f"{agent}'s action", action, self._actions[agent])
+            size = self._actions[agent]
+            action = action_check(size)(f"{agent}'s action", action, size)
         rewards, owed = self.rewards, self._cumulative_rewards
         owed[agent] = 0.0
         if self._paid:

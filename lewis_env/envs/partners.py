@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.envs.actions import action_size, checked_action
+from lewis_env.envs.actions import action_check, action_size
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.codes import Code
 from lewis_env.envs.fixed_agents import FixedAgent, FunctionAgent, fixed_agent
@@ -44,6 +44,7 @@ class Partner:
         self._variable, self._revealed = move.variable, game.script.revealed
         self._shape = move.observations, move.actions
         self._actions, self._has_rows = action_size(move), game.script.structured
+        self._check = action_check(self._actions)
         self._learner: Any = None
         self._seed: int | None = None
         self._played = self._warned = False
@@ -84,7 +85,7 @@ class Partner:
             return self.agent.act(observation)
         if self._has_rows:
             observation = copy(observation)  # the referee still needs it
-        return checked_action("the partner's action", self._actor.act(observation), self._actions)
+        return self._check("the partner's action", self._actor.act(observation), self._actions)
 
     def act_many(self, observations: Ints) -> Ints:
         if self.batched:

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from lewis_env.envs import rendering
-from lewis_env.envs.actions import checked_action, space_of
+from lewis_env.envs.actions import action_check, space_of
 from lewis_env.envs.options import RENDER_MODES, GameOption, checked_render_mode
 from lewis_env.envs.order import NO_EPISODE, NOT_RESET, OrderError
 from lewis_env.envs.roles import RECEIVER, SENDER, Role
@@ -45,7 +45,7 @@ class RoleEnv(Role, gymnasium.Env[Any, Any]):
         super().__init__(game, partner, rounds, one_hot, keywords)
         self.observation_space = self._encoding.space()
         self.action_space = space_of(self._actions)
-        self._games_left = 0
+        self._check, self._games_left = action_check(self._actions), 0
         self._sender_learns = self._other.learns and self.move == RECEIVER
         self._last_answers: dict[bytes, Any] = {}  # the caller's, by observation
 
@@ -74,7 +74,7 @@ class RoleEnv(Role, gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._games_left:
             raise OrderError(NO_EPISODE)
-        action = checked_action("action", action, self._actions)
+        action = self._check("action", action, self._actions)
         if self._loops and self._sender_learns:
             self._last_answers[np.asarray(self._observation).tobytes()] = action
         reward = self._play(action)

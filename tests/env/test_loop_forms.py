@@ -1,5 +1,6 @@
 """Feedback loops in every form of environment."""
 
+import runpy
 from functools import partial
 
 import gymnasium
@@ -12,8 +13,9 @@ from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, see
 from pettingzoo.test.render_test import render_test
 
 import lewis_env
+from lewis_agents.neural.torch_state import TorchSettings
 from lewis_env import Game, InputError
-from support import assert_share
+from support import ROOT, assert_share
 
 SENDER, RECEIVER = IDS = ["lewis/Sender-v0", "lewis/Receiver-v0"]
 TYPES = 11
@@ -177,3 +179,10 @@ def test_a_batch_is_independent_chains_until_it_is_restarted():
     batch.deal()
     chances = np.outer(chances.sum(axis=2), prior)
     assert_share(np.bincount(2 * before + batch.types), copies, chances.ravel())
+
+
+def test_ppo_waits_only_if_it_looks_ahead():
+    responses = runpy.run_path(str(ROOT / "examples/discount.py"))["responses"]
+    with TorchSettings():
+        assert responses(discount=0, seed=0) == ["harvest", "harvest"]
+        assert responses(discount=0.9, seed=0) == ["wait", "harvest"]

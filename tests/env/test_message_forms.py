@@ -18,6 +18,7 @@ from pettingzoo.test.render_test import render_test
 from pettingzoo.test.state_test import state_test
 
 import lewis_env
+from lewis_agents.neural.torch_state import TorchSettings
 from lewis_env import InputError, MessageGame
 from lewis_env.envs.codes import Code
 from support import assert_mean
@@ -274,3 +275,15 @@ def test_a_trillion_meanings_take_little_memory():
         tracemalloc.stop()
     with pytest.raises(InputError, match="fits no table"):
         view.partner_policy()
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_ppo_learns_the_default_partners_language(name):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+
+    envs = make_vec_env(name, 32, env_kwargs={"attributes": [3, 3]})
+    with TorchSettings():
+        model = PPO("MlpPolicy", envs, 0.01, n_steps=8, batch_size=256, seed=0).learn(1280)
+    trial = gymnasium.make_vec(name, 100, attributes=[3, 3])
+    assert trial.step(model.predict(trial.reset(seed=0)[0], deterministic=True)[0])[1].all()
