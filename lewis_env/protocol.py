@@ -10,9 +10,10 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, InputError, Ints, refusal
-from lewis_env.games.script import Move
+from lewis_env.games.script import Move, Script
 
 ROW_SUM_TOLERANCE = 1e-5  # room for float32
+Names = tuple[int, ...]
 Space = spaces.Discrete | spaces.MultiDiscrete
 
 
@@ -22,6 +23,9 @@ class Agent(Protocol):
     Optional: `begin_run(info)` and `close()`, called before a run's first game and after its last;
     `reveal(type, signal, response)`, called after `learn` with the whole game; and `metrics()`,
     which returns numbers by name, to be followed over the checkpoints.
+
+    In a `MessageGame` observations and actions are rows of integers. `greedy_batch(observations)`,
+    which gives its likeliest actions for many of them, stands in for `policy()`.
     """
 
     def act(self, observation: int) -> int: ...
@@ -49,7 +53,7 @@ class BatchAgent(Protocol):
         """As `Agent.policy`. It is read at the start, and then only after `learn_batch`."""
 
 
-Learner = Callable[[spaces.Discrete, spaces.Discrete, np.random.Generator], Agent | BatchAgent]
+Learner = Callable[[Space, Space, np.random.Generator], Agent | BatchAgent]
 
 
 class RunInfo(NamedTuple):
@@ -59,9 +63,10 @@ class RunInfo(NamedTuple):
     run: int
     role: str
     player: str  # its name in the game, such as "sender_0"
-    labels: tuple[int, ...]  # what the game calls each of its actions in this run
+    labels: Names | tuple[Names, ...]  # what the game calls its actions, or each attribute's values
     parameters: Mapping[str, Any]  # the setting's place in a sweep
     first_game: int = 0  # the games played before it came: more than 0 after a schedule's reset
+    feedback: bool = False  # whether a response shapes the next game's type
 
 
 def spaces_of(move: Move) -> tuple[Space, Space]:
@@ -72,6 +77,25 @@ def spaces_of(move: Move) -> tuple[Space, Space]:
         for count, parts in sizes
     )
     return seen, chosen
+
+
+def placed(learner: Any, script: Script, move: Move) -> Any:
+    """The learner for this move. Its optional `for_move` may adapt it, or refuse the game."""
+    adapts = hasattr(learner, "for_move") and not isinstance(learner, type)
+    return learner.for_move(script, move) if adapts else learner
+
+
+def make_agent(learner: Any, script: Script, move: Move, rng: np.random.Generator) -> Any:
+    try:
+        return placed(learner, script, move)(*spaces_of(move), rng)
+    except AttributeError as error:
+        if not (error.name == "n" and isinstance(error.obj, spaces.MultiDiscrete)):
+            raise
+        raise InputError(
+            f"{getattr(learner, '__name__', 'the learner')} is written for Discrete spaces, but as "
+            f"the {move.role} of this game it gets {error.obj}: rows of integers, whose sizes are "
+            "space.nvec and not space.n. Take rows, or write it as a lewis_agents.Rule"
+        ) from error
 
 
 def require_methods(agent: object, *methods: str) -> None:

@@ -20,7 +20,7 @@ from lewis_env.games.pair import Game
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Scripted
 from lewis_env.measures.pair import perfect_policies
-from lewis_env.protocol import check_policy, for_role, spaces_of
+from lewis_env.protocol import check_policy, for_role, make_agent
 from lewis_env.specs import make_learner
 
 COPIES_WARNING = (
@@ -147,7 +147,7 @@ class Partner:
     def _rebuild(self, rng: np.random.Generator) -> None:
         self.close()
         self._played = False
-        self._take(self._learner(*spaces_of(self._move), rng))
+        self._take(make_agent(self._learner, self._script, self._move, rng))
 
     def _take(self, agent: Any, fixed: bool = False) -> None:
         self.agent, self.batched = agent, learns_in_batches(agent) and not fixed

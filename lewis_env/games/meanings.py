@@ -67,6 +67,10 @@ class Meanings:
         numbers = number_of(rows, self.attributes)
         return np.ones(numbers.shape) if self.prior is None else self.prior[numbers]
 
+    def shares(self, rows: ArrayLike) -> Floats:
+        """The part of training that each makes up."""
+        return self.weights(rows) * ~self.is_held_out(rows) / self._total
+
     def draw(self, uniforms: Floats) -> Ints:
         """A trained meaning for each uniform number, by the prior."""
         if self.prior is None:
@@ -101,6 +105,10 @@ class Meanings:
     def _trained_numbers(self) -> Ints:
         kept = self._split.kept(np.arange(self.count - self.held_out_count))
         return kept if self.prior is None else kept[self.prior[kept] > 0]
+
+    @cached_property
+    def _total(self) -> float:
+        return self.trained_count if self.prior is None else self.prior[self._trained_numbers].sum()
 
     @cached_property
     def _cumulative(self) -> Floats:

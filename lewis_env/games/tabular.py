@@ -30,7 +30,7 @@ def as_tables(script: Script) -> Script:
     if not script.structured:
         return script
     for move in script.moves:
-        _check_size(f"{move.name}'s policy", move.observations * move.actions)
+        check_size(f"{move.name}'s policy", move.observations * move.actions)
     steps = tuple(_plain(script, step) for step in script.steps)
     return replace(script, parts=((),) * len(steps), steps=steps)
 
@@ -52,7 +52,7 @@ def _plain(script: Script, step: Step) -> Step:
 def _results(script: Script, step: Apply) -> Ints:
     """With an axis for each source."""
     shape = [script.sizes[source] for source in step.sources]
-    _check_size("one of nature's tables", math.prod(shape))
+    check_size("one of nature's tables", math.prod(shape))
     arguments = []
     for source, numbers in zip(step.sources, np.indices(shape, sparse=True), strict=True):
         values = rows_of(numbers, script.parts[source]) if script.parts[source] else numbers
@@ -62,7 +62,7 @@ def _results(script: Script, step: Apply) -> Ints:
 
 
 def _error_chances(parts: Parts, step: Error) -> Floats:
-    _check_size("the table of errors", math.prod(parts) ** 2)
+    check_size("the table of errors", math.prod(parts) ** 2)
     by_part = [np.where(np.eye(n), 1 - step.rate, step.rate / (n - 1)) for n in parts]
     chances = reduce(np.kron, by_part)
     if step.within:
@@ -82,7 +82,7 @@ def _prior(meanings: Meanings) -> Floats:
 def _candidate_chances(step: Among) -> Floats:
     """`[source, candidates]`. A source that never occurs has any candidates."""
     count = step.meanings.count
-    _check_size("the table of candidates", count ** (step.size + 1))
+    check_size("the table of candidates", count ** (step.size + 1))
     candidates = all_rows((count,) * step.size)
     differ = np.diff(np.sort(candidates)).all(axis=1)
     possible = np.flatnonzero(differ & _prior(step.meanings)[candidates].all(axis=1))
@@ -92,7 +92,7 @@ def _candidate_chances(step: Among) -> Floats:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-def _check_size(what: str, entries: int) -> None:
+def check_size(what: str, entries: int) -> None:
     if entries > MAX_ENTRIES:
         shown = f"{entries:,}" if entries < 10**15 else f"about 10^{math.log10(entries):.0f}"
         raise InputError(

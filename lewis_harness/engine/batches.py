@@ -1,6 +1,6 @@
 """Plays many games at once, where every agent learns in batches or is frozen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from lewis_env.checks import Ints
 from lewis_env.envs.fixed_agents import FixedAgent
 from lewis_env.envs.nature import Values
 from lewis_env.envs.referee import Referee
-from lewis_env.games.script import Script
+from lewis_env.games.rows import number_of, rows_of
+from lewis_env.games.script import Move, Script
 from lewis_harness.engine.judge import Judge
+from lewis_harness.engine.play_judge import PlayJudge
 from lewis_harness.engine.players import Player
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import POLICIES, Plan, Recent
@@ -35,24 +37,22 @@ class Batches:
         self,
         script: Script,
         players: Sequence[Player],
-        judge: Judge,
+        judge: Judge | PlayJudge,
         plan: Plan,
         recent: Recent,
         nature: np.random.Generator,
         recording: Recording | None,
         games: int,
     ) -> None:
-        self._referee = Referee(script)
-        self._referee.use(nature)
+        self.referee = Referee(script)
+        self.referee.use(nature)
         self._judge, self._plan, self._recent, self._recording = judge, plan, recent, recording
         self._learning = [player for player in players if not player.frozen]
         self._acts = [
-            FixedAgent(player.agent.policy(), nature).act_batch
-            if player.frozen
-            else player.actor.act_many
-            for player in players
+            _frozen_act(player, move, nature) if player.frozen else player.act_many
+            for player, move in zip(players, script.moves, strict=True)
         ]
-        self._labels = [np.array(player.labels) for player in players]
+        self._labels = [player.labels for player in players]
         self._payoffs: list[float] = []
         self._handed_out, self._left = 0, games
 
@@ -72,19 +72,19 @@ class Batches:
         return count, (count - 1 if was_above else 0) + judge.above
 
     def _play_ahead(self) -> None:
-        referee = self._referee
+        referee = self.referee
         count = min(self._left, *(player.actor.room for player in self._learning))
         batch, self._left = referee.deal_many(count), self._left - count
         self._moves: list[tuple[Ints, Ints]] = []
         for move, act in enumerate(self._acts):
-            observations = referee.observe_many(batch, move)
+            observations = self._labels[move].seen(referee.observe_many(batch, move))
             actions = act(observations)
-            batch = referee.move_many(batch, self._labels[move][actions])
+            batch = referee.move_many(batch, self._labels[move].to_game(actions))
             self._moves.append((observations, actions))
         self._batch: Values = batch
         self._rewards = [referee.pay_many(batch, move) for move in range(len(self._acts))]
         self._payoffs = ((self._rewards[0] + self._rewards[-1]) / 2).tolist()
-        if self._plan.criterion != POLICIES:
+        if self._plan.criterion != POLICIES or self._judge.follows_play:
             self._successes = referee.success_many(batch).tolist()
         if self._recording and self._recording.games:
             self._recording.add_batch(referee.script, batch)
@@ -95,9 +95,24 @@ class Batches:
             rewards = self._rewards[player.move] + self._plan.payoff_offset
             player.actor.learn_many(*self._moves[player.move], rewards)
             if player.reveals:
-                games = player.whole_game(self._referee.script, self._batch)
-                player.actor.reveal_many(np.array(games))
+                games = player.whole_game(self.referee.script, self._batch)
+                player.actor.reveal_many(games)
         for player in self._learning:  # after all have learned, since they may share a model
             if player.actor.changed:
                 self._judge.read(player, ALL)
         self._judge.decide()
+        if self._judge.follows_play:
+            self._judge.note(len(self._successes), sum(self._successes))
+
+
+def _frozen_act(player: Player, move: Move, nature: np.random.Generator) -> Callable[[Ints], Ints]:
+    if hasattr(player.agent, "act_batch"):
+        return player.agent.act_batch
+    act = FixedAgent(player.agent.policy(), nature).act_batch
+    seen, chosen = move.observation_parts, move.action_parts
+
+    def on_rows(observations: Ints) -> Ints:
+        actions = act(number_of(observations, seen))
+        return rows_of(actions, chosen) if chosen else actions
+
+    return on_rows if seen else act

@@ -1,6 +1,5 @@
 """Any agents, played through the PettingZoo AEC API."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -8,22 +7,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
 from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.equations import ALL
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.vetting import compiled_table
-from lewis_env.checks import Floats, InputError, symbol
+from lewis_env.checks import Floats, InputError
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.games.script import Move
-from lewis_env.protocol import RunInfo
+from lewis_env.protocol import RunInfo, make_agent
 from lewis_harness.engine.batches import Batches, can_be_batched
 from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.judge import Judge
+from lewis_harness.engine.labels import deal_labels
 from lewis_harness.engine.metrics import OutcomesWithMetrics
+from lewis_harness.engine.play_judge import PlayJudge
 from lewis_harness.engine.players import Player
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
@@ -45,7 +45,15 @@ NO_POLICY = """\
     def policy(self):
         return probabilities  # array [observation, action], each row summing to 1
 
-or judge by recent payoffs with criterion="window" and a threshold."""
+or judge by recent payoffs with criterion="window" and a threshold. Under criterion="greedy",
+greedy_batch(observations) can stand in for it."""
+NO_GREEDY = """\
+{} has neither greedy_batch() nor policy(), by which runs are measured. Add
+
+    def greedy_batch(self, observations):
+        return actions  # the likeliest one for each row; it changes and draws nothing
+
+or judge by recent payoffs with criterion="window"."""
 
 
 class EnvWorld:
@@ -72,7 +80,12 @@ class EnvWorld:
         self._may_share_a_model = self._by_policies and self._script.members > 1
         bar = plan.bar if self._by_policies else None
         greedy = setting.options.criterion == "greedy"
-        self._judge = Judge(self._phases[-1], setting.kinds, bar, greedy)
+        self._judge = (
+            PlayJudge(self._phases, bar)
+            if setting.by_play
+            else Judge(setting.scripts[-1], setting.kinds, bar, greedy)
+        )
+        self._own_labels = [deal_labels(self._script, move, None) for move in self._script.moves]
         self._closers: dict[int, Callable[[], object]] = {}  # by agent
         self._reusable: dict[int, RuleAgent] = {}  # by agent
         self._blanks: dict[int, NDArray[np.uint64]] = {}  # of their tables, by kind
@@ -82,14 +95,14 @@ class EnvWorld:
     def begin(self, run: int) -> None:
         self.close()
         plan, moves = self.plan, np.array(self._setting.moves)
-        self._run, self.players = int(run), {}
+        self._run, self.players, self._batches = int(run), {}, None
         if self.recording:
             self.recording.agents[run] = partial(_last_agent, self.players)
         self._nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
         seed_globals(int(self._nature.integers(2**32)))
         self._start_env(0)
         self._dealt = {
-            move: relabel.permutation(self._script.moves[move].actions).tolist()
+            move: deal_labels(self._script, self._script.moves[move], relabel)
             for move in np.unique(moves[plan.relabel]).tolist()
         }
         for agent in range(len(self._setting.kinds)):
@@ -105,20 +118,24 @@ class EnvWorld:
 
     def enter(self, phase: int, games: int) -> None:
         if self._env is not self._envs[phase]:
-            self._start_env(phase)
+            self._start_env(phase, self._env.referee.next_type)
         script, players, judge = self._phases[phase], list(self.players.values()), self._judge
+        judge.enter(phase)
         judge.decide()
         self._follows_any = self._by_policies or any(player.batched for player in players)
-        self._batches = None
+        before, self._batches = self._batches, None
         if can_be_batched(script, players):
             self._batches = Batches(
                 script, players, judge, self.plan, self.recent, self._nature, self.recording, games
             )
+            if before and script.next_type:  # its chains go on
+                self._batches.referee.next_types = before.referee.next_types
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         if self._batches:
             return self._batches.play(count, slot, until_above)
         above, env, referee, recent = 0, self._env, self._env.referee, self.recent
+        follows_play = self._judge.follows_play
         for played in range(count):
             self._play_one(not self._by_policies and (game + played) % SAMPLE_EVERY == 0)
             players, rewards = referee.last_players, env.rewards
@@ -126,6 +143,8 @@ class EnvWorld:
             if self._log:
                 members = [self.players[name].number % self._script.members for name in players]
                 self._log.add_game(referee.script, referee.last_values, members)
+            if follows_play:
+                self._judge.note(1, referee.last_success())
             if not self._by_policies:
                 recent.successes[slot + played] = referee.last_success()
             elif self._judge.above:
@@ -135,14 +154,10 @@ class EnvWorld:
         return played + 1, above
 
     def snapshot(self, policies: Floats, start: int) -> None:
-        script = self._script
-        reports = ((script.moves[each.move], each.metrics()) for each in self.players.values())
+        script, players = self._script, self.players.values()
+        reports = ((script.moves[each.move], each.metrics()) for each in players)
         self.outcomes.add_metrics(script, start, reports)
-        for player in self.players.values():
-            size = math.prod(player.shape)
-            policy = player.checked(player.actor.policy()) if player.has_policy else np.nan
-            policies[start : start + size].reshape(player.shape)[:, player.labels] = policy
-            start += size
+        self._judge.snapshot(players, policies[start : start + self.outcomes.entries])
 
     def close(self) -> None:
         with ExitStack() as stack:  # all are closed, even if one raises
@@ -157,12 +172,11 @@ class EnvWorld:
             player = players[env.agent_selection]
             if (sampled or self._may_share_a_model) and not player.reports:
                 judge.read(player, ALL, *player.last_sample)
-            observation = int(env.observe(player.name))
-            action = player.actor.act(observation)
-            if action.__class__ is not int or not 0 <= action < len(player.labels):
-                name = f"the action of {type(player.agent).__name__}, as {player.name},"
-                action = symbol(name, action, len(player.labels))
-            env.step(player.labels[action])
+            observation = player.see(env.observe(player.name))
+            action = player.act(observation)
+            if action.__class__ is not int or not 0 <= action < player.symbols:
+                action = player.checked_action(action)
+            env.step(player.to_game(action))
             moves.append((player, observation, action))
         rewards, offset, changed = env.rewards, self.plan.payoff_offset, False
         for player, observation, action in moves:
@@ -170,7 +184,7 @@ class EnvWorld:
             player.has_learned = True
             if player.reveals:
                 whole = player.whole_game(env.referee.script, env.referee.last_values)
-                player.actor.reveal(*map(int, whole))
+                player.actor.reveal(*(whole if player.structured else map(int, whole)))
             if sampled:
                 player.last_sample = observation, action
         if not self._follows_any:
@@ -183,28 +197,35 @@ class EnvWorld:
         if changed:
             judge.decide()
 
-    def _start_env(self, phase: int) -> None:
-        self._env = self._envs[phase]
-        self._env.reset(seed=int(self._nature.integers(2**63)))
+    def _start_env(self, phase: int, next_type: int | None = None) -> None:
+        self._env = env = self._envs[phase]
+        env.reset(seed=int(self._nature.integers(2**63)))
+        if next_type is not None and env.referee.script.next_type:  # a feedback loop goes on
+            env.referee.next_type = next_type
+            env.referee.deal()
+            env.agent_selection = env.referee.turn
 
     def _add_player(self, number: int, own_stream: int, game: int) -> Player:
         move, member = divmod(number, self._script.members)
         plan, step, kind = self.plan, self._script.moves[move], self._setting.kinds[number]
-        labels = self._dealt[move] if plan.relabel[kind] else list(range(step.actions))
-        agent = self._make_agent(number, step, stream(plan.seed, self._run, own_stream))
+        labels = self._dealt[move] if plan.relabel[kind] else self._own_labels[move]
+        rng = stream(plan.seed, self._run, own_stream)
+        agent = self._make_agent(number, step, rng)
         if hasattr(agent, "close"):
             self._closers[number] = agent.close
         # A trial before the job plays no game, and must leave no log.
         if hasattr(agent, "begin_run") and not plan.stop[0]:
             name, place = self._script.agent_name(move, member), dict(self._setting.parameters)
+            loops = any(script.next_type for script in self._phases)
             agent.begin_run(
-                RunInfo(plan.seed, self._run, step.role, name, tuple(labels), place, game)
+                RunInfo(plan.seed, self._run, step.role, name, labels.as_data(), place, game, loops)
             )
-        player = Player(agent, self._phases, move, member, labels)
-        if self._by_policies and not player.has_policy:
-            raise InputError(NO_POLICY.format(type(agent).__name__))
+        player = Player(agent, self._setting, number, labels, rng)
+        if self._by_policies and not player.can_be_judged:
+            greedily = player.structured and self._setting.options.criterion == "greedy"
+            raise InputError((NO_GREEDY if greedily else NO_POLICY).format(type(agent).__name__))
         if player.batched and plan.stop[0]:  # so that the trial finds a wrong shape
-            player.actor.act_many(np.arange(player.actor.room) % step.observations)
+            player.actor.act_many(player.some_observations(player.actor.room))
         self.players[player.name] = player
         return player
 
@@ -216,7 +237,7 @@ class EnvWorld:
                 self._blanks[kind] = compiled_table(agent.rule, *shape).plain.block
             agent.restart(self._blanks[kind], rng)
             return agent
-        made = self._setting.learners[kind](*map(spaces.Discrete, shape), rng)
+        made = make_agent(self._setting.learners[kind], self._script, move, rng)
         ours = self._setting.profiles[kind].built_in and isinstance(made, RuleAgent)
         if ours and not self.recording:
             self._reusable[number] = made

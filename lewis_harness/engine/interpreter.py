@@ -23,6 +23,7 @@ from lewis_env.games.script import (
 )
 from lewis_env.measures.exact import causes
 from lewis_harness.engine.pair_world import arrive, lotteries_of
+from lewis_harness.engine.renaming import Renaming, renaming
 from lewis_harness.engine.run_loop import AGENTS, LABELS, NATURE, POLICIES, Outcomes, Plan, Recent
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 from lewis_harness.jobs.setting import Setting
@@ -90,6 +91,7 @@ class Kind(Struct):
 
     move: int
     blank: NDArray[np.uint64]  # a table's block before its first game
+    renaming: Renaming
 
 
 class Interpreter(Struct):
@@ -121,7 +123,8 @@ class Interpreter(Struct):
             dealt = False
             for kind in range(self.kind_count):
                 if self.kinds[kind].move == move and self.plan.relabel[kind]:
-                    watcher.labels[kind].deal(labels_key)
+                    names = self.kinds[kind].renaming
+                    names.deal(labels_key, watcher.views[kind], watcher.labels[kind])
                     dealt = True
             if dealt:
                 labels_key = mix(labels_key, 0)
@@ -170,6 +173,7 @@ class Interpreter(Struct):
             if step.kind == MOVE:
                 agent = watcher.meetings[meeting + step.number]
                 table, player = watcher.tables[agent], self.players[step.number]
+                given = watcher.views_of(agent).actions[given]
                 action = table.choose(given, table.draws.random())
                 player.observation, player.action = given, action
                 values[variable] = watcher.labels_of(agent).names[action]
@@ -223,7 +227,11 @@ class Interpreter(Struct):
     def snapshot(self, policies: Floats, start: int) -> None:
         watcher = self.watcher
         for agent in range(watcher.moves * watcher.members):
-            start = watcher.tables[agent].export(policies, start, watcher.labels_of(agent).names)
+            table, rows = watcher.tables[agent], watcher.views_of(agent).names
+            for row in range(table.observations):
+                place = start + rows[row] * table.actions
+                table.export_row(policies, place, row, watcher.labels_of(agent).names)
+            start += table.observations * table.actions
 
 
 def type_is_a_response(*phases: Script) -> bool:
@@ -245,9 +253,10 @@ def interpreter(
     logged: int,
 ) -> Interpreter:
     """`blanks` holds one for each kind of agent. The last phase is the one that is judged."""
-    scripts = [game.script for game in setting.timeline.games]
+    scripts, played = setting.scripts, setting.game.script
     script, phases = scripts[-1], list(map(_phase, scripts))
     variables = max(len(each.steps) for each in scripts)
+    renamings = [renaming(played, played.moves[move]) for move in setting.moves]
     bar = plan.bar if plan.criterion == POLICIES else None
     return Interpreter(
         plan,
@@ -256,7 +265,7 @@ def interpreter(
         script_watcher(script, tables, setting.kinds, bar, greedy),
         StructList.of(phases),
         StructList.of([Player(move.response is not None) for move in script.moves]),
-        StructList.of(list(map(Kind, setting.moves, blanks))),
+        StructList.of(list(map(Kind, setting.moves, blanks, renamings))),
         len(blanks),
         max(each.numbers_per_game for each in scripts),
         len(script.meetings),

@@ -1,6 +1,9 @@
 """Follows the policies of Python agents, and holds their actions against them."""
 
+import math
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -135,7 +138,8 @@ class Judge:
         self._take = program.bind(_take)
         self._notice = program.bind(_notice)
         self._passed = program.bind(_passed) if bar is not None else bool
-        self.above = False
+        self._readers: list[Callable[[], Any] | None] = [None] * agents
+        self.above = self.follows_play = False
 
     def admit(self, player: Player) -> None:
         """Follow a new agent, in place of any before it."""
@@ -143,30 +147,51 @@ class Judge:
         records.wealth.reshape(len(tables.places), -1)[number] = 0
         records.last_actions.reshape(len(tables.places), -1)[number] = NO_ACTION
         tables.places[number] = self._own_places[number]
-        records.watcher.labels_of(number).names[:] = player.labels
+        watcher, self._readers[number] = records.watcher, player.read
+        watcher.views_of(number).names[:], watcher.labels_of(number).names[:] = player.numbered
         if isinstance(agent := player.agent, RuleAgent):
-            player.read = partial(agent.policy, audit=False)
+            self._readers[number] = partial(agent.policy, audit=False)
             if agent.program.handle:  # its table is read where it lies
                 tables.places[number] = agent.program.handle.address, 0
-                player.read = None
+                self._readers[number] = None
         self.read(player, ALL)
         self._notice(number, 0, ALL)
+
+    def enter(self, phase: int) -> None:
+        """Policies are the same under any phase's game."""
+
+    def note(self, games: int, won: float) -> None:
+        """They are held against actions, and not against successes."""
+
+    def snapshot(self, players: Iterable[Player], entries: Floats) -> None:
+        """All policies, in the game's labels."""
+        start = 0
+        for player in players:
+            stop, (rows, actions) = start + math.prod(player.shape), player.numbered
+            policy = player.checked(player.read()) if player.read else np.nan
+            entries[start:stop].reshape(player.shape)[rows[:, None], actions] = policy
+            start = stop
 
     def decide(self) -> None:
         self.above = self._passed()
 
-    def read(self, player: Player, change: int, row: int = 0, action: int = NO_ACTION) -> None:
+    def read(self, player: Player, change: int, row: Any = 0, action: Any = NO_ACTION) -> None:
         """Take a player's new policy. `action` is what it chose in `row` by the last one."""
-        if player.read is None:
+        if player.structured and row.__class__ is not int:
+            row, action = map(int, player.numbers(row, action))
+        if (read := self._readers[player.number]) is None:
             self._notice(player.number, row, change)
             return
-        games = 0 if player.trusted or action == NO_ACTION else 1
-        if player.batched and not player.trusted and player.actor.changed:
+        doubted = not (player.trusted or player.greedy)  # greedy choices have a watch of their own
+        games = 1 if doubted and action != NO_ACTION else 0
+        if player.batched and doubted and player.actor.changed:
             rows, actions = player.actor.last_batch
+            if player.structured:
+                rows, actions = player.numbers(rows, actions)
             games, row, action = min(len(rows), MOST_BETS), rows.item(0), actions.item(0)
             self._records.rows[:games] = rows[:games]
             self._records.actions[:games] = actions[:games]
-        inbox, policy = self._inboxes[player.move], player.read()
+        inbox, policy = self._inboxes[player.move], read()
         usual = policy.__class__ is np.ndarray and policy.dtype.kind == "f"
         inbox[...] = policy if usual and policy.shape == inbox.shape else player.checked(policy)
         found = self._take(player.number, games, row, action)

@@ -78,7 +78,9 @@ def _compiled(
     blanks = [table.block.copy() for table in tables]
     recent = Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1))
     world: PairWorld | Interpreter
-    if is_basic_pair(script) and not (greedy or logged or setting.options.schedule):
+    if not (greedy or logged or setting.options.schedule or script.structured) and is_basic_pair(
+        script
+    ):
         world, play = pair_engine(script, tables, blanks, plan, outcomes, recent)
         blocks = [table.block[None] for table in tables]
     else:

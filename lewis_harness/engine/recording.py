@@ -8,13 +8,14 @@ import numpy as np
 
 from lewis_env.checks import Ints
 from lewis_env.games.script import Script
+from lewis_harness.engine.labels import AnyLabels
 
 
 class LastAgent(NamedTuple):
     """An agent as a run left it. `labels[action]` is what the game calls its action."""
 
     agent: object
-    labels: Sequence[int]
+    labels: Sequence[int] | AnyLabels
 
 
 LastAgents = Callable[[int], LastAgent]  # by agent number: move * members + member
@@ -32,25 +33,30 @@ class Recording:
         self.agents: dict[int, LastAgents] = {}
         self._logs: list[tuple[Script, array[int]]] = []
 
-    def add_game(self, script: Script, values: Sequence[int], members: Sequence[int]) -> None:
-        self._log(script).extend([*values, *members])
+    def add_game(
+        self, script: Script, values: Sequence[int | Ints], members: Sequence[int]
+    ) -> None:
+        flat = [*values, *members]
+        self._log(script).extend(np.hstack(flat).tolist() if script.structured else flat)
 
     def add_batch(
         self, script: Script, values: Sequence[Ints], members: Sequence[Ints] | None = None
     ) -> None:
         """An array for each variable and, in a population, for each move."""
-        members = [0 * values[0]] * len(script.moves) if members is None else members
-        self._log(script).frombytes(np.stack([*values, *members], 1, dtype=np.int64).tobytes())
+        members = (
+            [np.zeros(len(values[0]), np.int64)] * len(script.moves) if members is None else members
+        )
+        self._log(script).frombytes(np.column_stack([*values, *members]).astype(np.int64).tobytes())
 
     def batches(self) -> list[tuple[Script, list[Ints], list[Ints]]]:
         """The games in their order, as `add_batch` takes them: a batch for each script."""
         found = []
         for script, log in self._logs:
-            variables = len(script.steps)
-            columns = list(
-                np.frombuffer(log, np.int64).reshape(-1, variables + len(script.moves)).T
-            )
-            found.append((script, columns[:variables], columns[variables:]))
+            parts = [*script.parts, *[()] * len(script.moves)]
+            ends = np.cumsum([len(each) or 1 for each in parts])
+            blocks = np.split(np.frombuffer(log, np.int64).reshape(-1, ends[-1]), ends[:-1], axis=1)
+            columns = [b if rows else b[:, 0] for b, rows in zip(blocks, parts, strict=True)]
+            found.append((script, columns[: len(script.steps)], columns[len(script.steps) :]))
         return found
 
     def _log(self, script: Script) -> "array[int]":

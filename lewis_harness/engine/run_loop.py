@@ -168,14 +168,18 @@ class Labels(Struct):
     actions: Ints  # the inverse
 
     def deal(self, key: np.uint64) -> None:
-        names = self.names
-        names[0] = 0
-        for action in range(1, self.count):
-            other = int(uniform(key, action) * (action + 1))
-            names[action] = names[other]
-            names[other] = action
+        shuffle(self.names, 0, self.count, key)
         for action in range(self.count):
-            self.actions[names[action]] = action
+            self.actions[self.names[action]] = action
+
+
+def shuffle(names: Ints, start: int, count: int, key: np.uint64) -> None:
+    """Write the numbers below `count` in random order, from `start` on."""
+    names[start] = 0
+    for name in range(1, count):
+        other = start + int(uniform(key, start + name) * (name + 1))
+        names[start + name] = names[other]
+        names[other] = name
 
 
 def own_labels(count: int) -> Labels:

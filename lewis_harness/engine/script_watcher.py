@@ -24,6 +24,7 @@ class ScriptWatcher(Struct):
     tables: StructList[Table]  # by agent
     kinds: Ints  # by agent, as in a `Setting`
     labels: StructList[Labels]  # by kind
+    views: StructList[Labels]  # the same for observations, of which candidates are relabelled
     moves: int
     members: int
     greedy: bool
@@ -54,6 +55,9 @@ class ScriptWatcher(Struct):
 
     def labels_of(self, agent: int) -> Labels:
         return self.labels[self.kinds[agent]]
+
+    def views_of(self, agent: int) -> Labels:
+        return self.views[self.kinds[agent]]
 
     def notice(self, agent: int, row: int, change: int) -> None:
         row = row if change == ROW else EVERY_ROW
@@ -93,7 +97,8 @@ class ScriptWatcher(Struct):
         self.marks[agent] = CLEAN
         for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
             table.freshen(row)
-            source, target = row * table.width, self.starts[agent] + row * table.actions
+            source = row * table.width
+            target = self.starts[agent] + self.views_of(agent).names[row] * table.actions
             scale, cutoff = table.scales[row], 0.0
             if self.greedy:
                 cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
@@ -161,7 +166,7 @@ def script_watcher(
     moves, members, best = len(script.moves), script.members, best_by_type(script)
     meetings = (script.meetings + members * np.arange(moves)).ravel()
     sizes = np.repeat([move.observations * move.actions for move in script.moves], members)
-    firsts = np.unique(kinds, return_index=True)[1]
+    made = [script.moves[first // members] for first in np.unique(kinds, return_index=True)[1]]
     chain = [] if bar is None else stages(script)
     most_states = max((stage.following for stage in chain), default=1)
     none = np.zeros(1, np.int64)
@@ -169,7 +174,8 @@ def script_watcher(
     return ScriptWatcher(
         tables,
         kinds,
-        StructList.of([own_labels(script.moves[first // members].actions) for first in firsts]),
+        StructList.of([own_labels(move.actions) for move in made]),
+        StructList.of([own_labels(move.observations) for move in made]),
         moves,
         members,
         greedy,

@@ -17,14 +17,17 @@ from lewis_env.checks import (
     whole_number,
 )
 from lewis_env.games.building import KEYS
+from lewis_env.games.meanings import MAX_PRIOR
 from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Script, Scripted
+from lewis_harness.jobs.judging import meanings_of
 from lewis_harness.jobs.labels import describe_keywords
 
 Entry = dict[str, Any]
 MAX_ENTRIES = 1000
 LEAST_BETWEEN_EVENTS = 4  # points that show a recovery
 EVERYONE = "all"
+CHANGEABLE = (*GAME_KEYS, "length_cost", "credit")
 _OWN_KEYS = ("at", "every", "reset", "share")
 _EXAMPLE = '[{"at": 5000, "error": 0.1}, {"every": 2000, "reset": "receiver"}]'
 
@@ -167,8 +170,8 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
-    if fixed := [key for key in changes if key == "name" or key not in GAME_KEYS]:
-        changeable = "the prior, errors, payoffs and transitions"
+    if fixed := [key for key in changes if key == "name" or key not in CHANGEABLE]:
+        changeable = "the prior, errors, payoffs, costs and transitions"
         raise InputError(f"{fixed[0]} cannot change in a run; {changeable} can")
     if not hasattr(game, "replace"):
         raise InputError(f"{type(game).__name__} has no replace(**changes), so it cannot change")
@@ -186,7 +189,18 @@ def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
                     f"{' and '.join(changes)} would give the {before.role} {new} {space} in place "
                     f"of {old}, and an agent's spaces cannot change in a run"
                 )
+    splits = map(_held_out, (game, changed))
+    if game.script.structured and "prior" in changes and not np.array_equal(*splits):
+        raise InputError(
+            f"{' and '.join(changes)} would hold other meanings out. Give held_out as a list"
+        )
     return changed
+
+
+def _held_out(game: Scripted) -> Ints:
+    """A share is chosen so as to leave every value that the prior lets occur."""
+    meanings = meanings_of(game.script)
+    return meanings.held_out(np.arange(min(meanings.held_out_count, MAX_PRIOR)))
 
 
 def _reset(script: Script, entry: Entry) -> Reset:

@@ -12,6 +12,7 @@ import numpy as np
 
 from lewis_agents import SB3, Frozen, Pair, Rule
 from lewis_agents.neural import baselines, sb3
+from lewis_agents.rules.frozen import FrozenGreedy
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role, side_of
 from lewis_env.specs import canonical_spec, make_learner, rooted
@@ -29,6 +30,7 @@ class Profile(NamedTuple):
     built_in: bool = False  # so that it needs no trial before a job
     uses_torch: bool = False
     uses_reveal: bool = False
+    has_greedy: bool = False  # its agents are known to have greedy_batch() in a game of messages
     exploration: float = 0.0  # the share of random play below which it never goes
     win_stay_patience: float = 0.0
     usual_runs: int = 20  # in a comparison
@@ -58,6 +60,7 @@ def profile(learner: Any) -> Profile:
             name,
             built_in=any(learner is preset for preset in vars(sb3).values()),
             uses_torch=True,
+            has_greedy=True,
             exploration=learner.least_exploration,
             usual_runs=10 if in_batches else 3,
             speed=5000 if in_batches else 300,
@@ -70,6 +73,7 @@ def profile(learner: Any) -> Profile:
             built_in=not callable(learner.network),
             uses_torch=True,
             uses_reveal=learner.sees_types,
+            has_greedy=True,
             usual_runs=64,
             speed=10_000,
             load=learner.load,
@@ -77,11 +81,22 @@ def profile(learner: Any) -> Profile:
         )
     if isinstance(learner, partial):
         _check_flags(learner.keywords, lambda: learner.func)
+    if isinstance(learner, FrozenGreedy):
+        return Profile(name, has_greedy=True, frozen=True)
+    maker = learner.func if isinstance(learner, partial) else learner
     return Profile(
         name,
-        uses_reveal=hasattr(learner.func if isinstance(learner, partial) else learner, "reveal"),
+        uses_reveal=hasattr(maker, "reveal"),
+        has_greedy=hasattr(maker, "greedy_batch"),
         exploration=getattr(learner, "least_exploration", 0.0),
     )
+
+
+def has_only_greedy(learner: Any) -> bool:
+    """Whether its agents are known to have `greedy_batch` in place of `policy()`."""
+    maker = learner.func if isinstance(learner, partial) else learner
+    known = hasattr(maker, "greedy_batch") and not hasattr(maker, "policy")
+    return known or isinstance(learner, FrozenGreedy)
 
 
 @dataclass(frozen=True)
@@ -152,7 +167,7 @@ def name_of(learner: Any) -> str:
         return _with_keys(algorithm, learner.settings)
     if isinstance(learner, partial):
         return _with_keys(name_of(learner.func), learner.keywords)
-    if isinstance(learner, Frozen):
+    if isinstance(learner, Frozen | FrozenGreedy):
         return repr(learner)
     if isinstance(learner, Rule | baselines.Baseline):
         return _with_keys(type(learner).__name__, learner.parameters())

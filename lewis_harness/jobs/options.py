@@ -35,8 +35,9 @@ class Options:
     Args:
         max_games: A run that has no convention by then has failed.
         seed: Drawn, and reported with the results, if it is left out.
-        criterion: `policy`, `greedy`, `cumulative` or `window`.
-        threshold: θ; by default the paper's.
+        criterion: `policy`, `greedy`, `cumulative` or `window`. By default it is `policy`, but
+            `greedy` in a job with a `MessageGame`, or with agents that only have `greedy_batch`.
+        threshold: θ; by default the paper's, or 0.99 of a `MessageGame`'s best accuracy.
         hold: Games played after the convention, to see how much of the time it holds.
         window: How many of the last games the recent payoff is averaged over. It is recorded at
             the end of every run, and the `window` criterion judges by it.

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from lewis_env.checks import InputError, at
 from lewis_env.games.script import Scripted
+from lewis_env.protocol import for_role
 from lewis_harness.jobs.identity import setting_id
-from lewis_harness.jobs.learners import ROLES, Lineup, lineup
+from lewis_harness.jobs.learners import ROLES, Lineup, has_only_greedy, lineup
 from lewis_harness.jobs.options import OPTION_KEYS, Options, given_options
 from lewis_harness.jobs.setting import Setting, check_kept_size, script_of
 
@@ -61,6 +63,8 @@ def settings_for(
     given, manifest = given_options(keywords), manifest or {}
     saved = manifest.get("options", {})
     options = _options(given, {key: saved[key] for key in OPTION_KEYS if key in saved})
+    if "criterion" not in given | saved:
+        options = replace(options, criterion=_usual_criterion(requests))
     settings = []
     for game, players, runs, parameters, family, place, fixed in requests:
         with at(place):
@@ -69,7 +73,7 @@ def settings_for(
                 make_setting(game, players, options, runs, dict(parameters), family, dict(fixed))
             )
     if all(setting.threshold is None for setting in settings):
-        _refuse_judging(given, options)
+        _refuse_judging(given, options, requests)
     elif "hold" not in given | saved and options.criterion != "cumulative":
         # The policy of an agent that is no table rule may pass θ while its play does not.
         others = any(each.rule is None for setting in settings for each in setting.profiles)
@@ -83,6 +87,15 @@ def settings_for(
             setting.runs = saved_runs.get(key, usual)
     check_kept_size(settings)
     return settings
+
+
+def _usual_criterion(requests: Sequence[Request]) -> str:
+    """One for all rows of a table: `greedy` if any game or learner has no use for another."""
+    for game, players, *_ in requests:
+        pairs = product(players.given.values(), ("sender", "receiver"))
+        if script_of(game).structured or any(has_only_greedy(for_role(*each)) for each in pairs):
+            return "greedy"
+    return Options.criterion
 
 
 def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:
@@ -100,9 +113,10 @@ def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:
     return options
 
 
-def _refuse_judging(given: dict[str, Any], options: Options) -> None:
-    for key in ("criterion", "hold"):
-        if key in given and getattr(options, key) != getattr(Options, key):
+def _refuse_judging(given: dict[str, Any], options: Options, requests: Sequence[Request]) -> None:
+    harmless = {"criterion": (Options.criterion, _usual_criterion(requests)), "hold": (0,)}
+    for key, values in harmless.items():
+        if key in given and getattr(options, key) not in values:
             raise InputError(
                 f"{key} has no effect without a threshold, and this game has none by default. "
                 f"Give threshold, or leave {key} out"

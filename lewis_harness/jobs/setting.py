@@ -15,8 +15,16 @@ from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, at, refusal, whole_number
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script, Scripted
+from lewis_env.games.tabular import as_tables
 from lewis_env.measures.thresholds import bar, threshold
+from lewis_env.protocol import placed
 from lewis_harness.jobs.changes import timeline
+from lewis_harness.jobs.judging import (
+    can_be_relabelled,
+    is_judged_by_play,
+    played_entries,
+    table_entries,
+)
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import Lineup, Profile
 from lewis_harness.jobs.nodes import keys_by_member
@@ -48,6 +56,8 @@ class Setting:
     family: str = ""  # names the grid
     fixed: dict[str, Any] = field(default_factory=dict)  # the keys that do not vary in that grid
 
+    by_play = False  # whether runs are judged by playing fixed games, and not from policy tables
+
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
         self.kept_agents: dict[int, Any] = {}  # `KeptAgents` by run, as runs come in
@@ -63,13 +73,20 @@ class Setting:
         with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
             sampled = self.options.criterion in ("window", "cumulative")
             self.threshold = _threshold(self.last_game.script, self.options.threshold, sampled)
-        self.engine = self._engine()
+        self.engine, scripts = self._engine(), [game.script for game in self.timeline.games]
+        for move, learner in zip(self.moves, self.learners, strict=True):
+            placed(learner, scripts[0], scripts[0].moves[move])
+        self.by_play = is_judged_by_play(scripts, self.profiles, self.options.criterion)
         self._check_size()
         for move, profile in zip(self.moves, self.profiles, strict=True):
             self._check_learner(move, profile)
-        scripts = [game.script for game in self.timeline.games]
         self.stack_width = stack_width(scripts, self.learners, self.options.engine)
         self.world = STACK_WORLD if self.stack_width else ENV_WORLD if self.engine == "env" else ""
+
+    @property
+    def scripts(self) -> list[Script]:
+        """Each phase's, as policy tables are laid out and judged by it."""
+        return [as_tables(game.script) for game in self.timeline.games]
 
     @property
     def bar(self) -> float:
@@ -79,9 +96,9 @@ class Setting:
     @property
     def relabelled(self) -> list[bool]:
         """By kind of agent."""
-        moves = self.game.script.moves
+        script, relabel = self.game.script, self.options.relabel
         return [
-            self.options.relabel and moves[move].response is not None and not profile.frozen
+            relabel and can_be_relabelled(script, script.moves[move]) and not profile.frozen
             for move, profile in zip(self.moves, self.profiles, strict=True)
         ]
 
@@ -108,15 +125,20 @@ class Setting:
 
     @property
     def snapshot_size(self) -> int:
-        """The entries that a run leaves at a checkpoint: the policies of all its agents."""
-        script = self.game.script
-        return script.members * sum(move.observations * move.actions for move in script.moves)
+        """The entries that a run leaves at a checkpoint: all policies, or the fixed games."""
+        return (played_entries if self.by_play else table_entries)(self.game.script)
 
     @property
     def bytes_per_run(self) -> int:
         """Working memory: the agents' tables, recent payoffs, and the policies to measure."""
         copies = TABLES_PER_AGENT + 4 * (np.size(self.options.checkpoints) + 1)
-        return 8 * (self.snapshot_size * copies + self.options.window)
+        tables = [
+            self.game.script.moves[move].observations * self.game.script.moves[move].actions
+            for move, profile in zip(self.moves, self.profiles, strict=True)
+            if self.by_play and profile.rule is not None
+        ]
+        entries = self.snapshot_size * copies + TABLES_PER_AGENT * sum(tables)
+        return 8 * (entries + self.options.window)
 
     def describe(self) -> dict[str, Any]:
         """All that results need to know of it, as plain data."""
@@ -234,7 +256,11 @@ class Setting:
         patience = min(profile.win_stay_patience for profile in self.profiles)
         # Three steps are the type, the signal and the response, with no errors between them.
         basic = script.revealed is not None and len(script.steps) == 3 and script.members == 1
-        if not (patience and basic and pays_for_matches(script)) or options.payoff_offset:
+        if (
+            script.structured
+            or not (patience and basic and pays_for_matches(script))
+            or options.payoff_offset
+        ):
             return False
         # A learned signal goes on failing only while other types send it before its own does.
         prior, signals = script.prior, script.moves[0].actions
@@ -256,7 +282,7 @@ def check_kept_size(settings: Sequence[Setting]) -> None:
 def script_of(game: Scripted) -> Script:
     script = getattr(game, "script", None)
     if not (isinstance(script, Script) and hasattr(game, "keywords")):
-        allowed = "a lewis_env.Game, Wiring or Population, or have a script and keywords()"
+        allowed = "a game of lewis_env, such as a Game, or have a script and keywords()"
         raise refusal("game", allowed, game)
     return script
 

@@ -10,6 +10,7 @@ from lewis_env.checks import Floats, Ints
 from lewis_env.measures import exact, long_run
 from lewis_env.measures.dialects import dialects
 from lewis_env.measures.pair import greedy
+from lewis_harness.engine.languages import Languages, languages
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.setting import Setting
@@ -75,8 +76,28 @@ class Snapshot:
         return [dialects(script, each, theta).sizes for each in runs]
 
 
+class LanguageSnapshot(Snapshot):
+    """Of a game of messages."""
+
+    @cached_property
+    def languages(self) -> Languages:
+        return languages(self.setting, self.entries, self.runs.start)
+
+    @cached_property
+    def success(self) -> Floats:
+        return self.languages.success
+
+    @property
+    def success_with_errors(self) -> Floats:
+        return self.languages.success_with_errors
+
+    def greedy_success(self, chosen: NDArray[np.bool_]) -> Floats:
+        games = self.languages.games
+        return self.languages.right[chosen, : games.trained] @ games.weights[: games.trained]
+
+
 def snapshot_type(setting: Setting) -> type[Snapshot]:
-    return Snapshot
+    return LanguageSnapshot if setting.game.script.structured else Snapshot
 
 
 def has_policies(setting: Setting) -> bool:

@@ -2,14 +2,20 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import partial
+from typing import Any, Self
+
+import numpy as np
 
 from lewis_agents.runtime.equations import NOTHING, Move
+from lewis_agents.runtime.greedy import state_digest
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule
-from lewis_env.checks import Floats, InputError, finite_array
-from lewis_env.protocol import check_policy
+from lewis_env.checks import Floats, InputError, Ints, finite_array
+from lewis_env.games import script as scripts
+from lewis_env.protocol import check_policy, spaces_of
 
 
 class Frozen(Rule):
@@ -41,8 +47,7 @@ class Frozen(Rule):
 
     def __repr__(self) -> str:
         """Its name in tables and folders, which tells different policies apart."""
-        digest = hashlib.sha256(repr(self.policy.shape).encode() + self.policy.tobytes()).digest()
-        return f"frozen#{base64.b32encode(digest[:5]).decode().lower()}"
+        return _name(repr(self.policy.shape).encode() + self.policy.tobytes())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Frozen) and repr(self) == repr(other)
@@ -51,13 +56,50 @@ class Frozen(Rule):
         return hash(repr(self))
 
 
-def frozen(agent: object) -> Frozen | Pair:
+class FrozenAgent:
+    """Always takes the greedy actions of another agent."""
+
+    changed = NOTHING
+
+    def __init__(self, greedy: Callable[[Ints], Ints]) -> None:
+        self.act_batch = self.greedy_batch = greedy
+
+    def act(self, observation: int | Ints) -> int | Ints:
+        actions = np.asarray(self.greedy_batch(np.array([observation])))
+        return actions.item() if actions.ndim == 1 else actions[0]
+
+    def learn(self, observation: int | Ints, action: int | Ints, reward: float) -> None:
+        pass
+
+
+class FrozenGreedy:
+    """A learner that plays the `greedy_batch` of a copy of an agent, in the game's labels."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent.greedy_copy() if hasattr(agent, "greedy_copy") else deepcopy(agent)
+        self._name = _name(state_digest(self.agent))
+
+    def for_move(self, script: scripts.Script, move: scripts.Move) -> Self:
+        own, here = getattr(self.agent, "spaces", None), spaces_of(move)
+        if isinstance(own, tuple) and own != here:
+            raise InputError(f"{self} has the spaces {own}, but its place in this game has {here}")
+        return self
+
+    def __call__(self, *_: object) -> FrozenAgent:
+        return FrozenAgent(self.agent.greedy_batch)
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+def frozen(agent: object) -> Frozen | FrozenGreedy | Pair:
     """A learner whose agents play as `agent` does now, and never learn.
 
     `agent` is an agent with `policy()`, a matrix `[observation, action]`, or all that
-    `results.agents(run)` gives for a pair.
+    `results.agents(run)` gives for a pair. An agent that has only `greedy_batch` is frozen as its
+    greedy choices.
     """
-    if isinstance(agent, Frozen):
+    if isinstance(agent, Frozen | FrozenGreedy):
         return agent
     if isinstance(agent, Mapping):
         if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
@@ -68,11 +110,17 @@ def frozen(agent: object) -> Frozen | Pair:
             "frozen takes a trained agent or its policy, and a learner has neither. Train it "
             "first, and give results.agents(run).sender or .receiver"
         )
-    if callable(policy := getattr(agent, "policy", None)):
+    if callable(policy := getattr(agent, "policy", None)) and getattr(agent, "has_policy", True):
         return Frozen(policy=policy())
+    if hasattr(agent, "greedy_batch"):
+        return FrozenGreedy(agent)
     if hasattr(agent, "act") or hasattr(agent, "act_batch"):
         raise InputError(
-            f"{type(agent).__name__} has no policy(), and what is frozen is a policy. Add that "
-            "method, or give the matrix [observation, action]"
+            f"{type(agent).__name__} has no policy() or greedy_batch(), and what is frozen is "
+            "one of those. Add it, or give the matrix [observation, action]"
         )
     return Frozen(policy=agent)  # type: ignore[arg-type]
+
+
+def _name(content: bytes) -> str:
+    return f"frozen#{base64.b32encode(hashlib.sha256(content).digest()[:5]).decode().lower()}"

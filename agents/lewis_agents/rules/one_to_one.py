@@ -6,6 +6,7 @@ from lewis_agents.runtime.equations import ALL, NOTHING, Move, Random
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule, parameter
 from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.games.tabular import check_size
 
 Beliefs = tuple[Floats, Ints, Floats]
 
@@ -51,12 +52,14 @@ class MatchingReceiver(Rule):
     """
 
     payoff_range = (0.0, 1.0)
+    needs_responses = True
 
     slip: float = parameter(0.05, 1e-6, 0.4)  # the assumed chance that the right response fails
 
     def start(self, observations: int, actions: int) -> Beliefs:
         """The beliefs, made square with unused symbols; each row's choice; the mass moved."""
         size = max(observations, actions)
+        check_size("the beliefs of matching", size**2)
         return np.full((size, size), 1 / size), np.zeros(observations, np.int64), np.zeros(actions)
 
     def randomize(self, state: Beliefs, rng: Random) -> None:

@@ -57,7 +57,8 @@ class _Observer(Rule):
         seen[signal, symbol] += 1
 
     def check_payoffs(self, payoffs: Floats) -> None:
-        if not np.array_equal(payoffs, np.eye(len(payoffs))):
+        listed = payoffs.ndim == 1  # as a game of messages gives them
+        if not np.array_equal(payoffs, [0, 1] if listed else np.eye(len(payoffs))):
             raise InputError("payoffs must be the standard ones for best-response")
 
 

@@ -13,7 +13,7 @@ from lewis_agents.runtime.equations import ALL, Equations
 from lewis_agents.runtime.table_calls import Alarm
 from lewis_agents.runtime.table_making import fault_of
 from lewis_agents.runtime.vetting import compiled_table, plain_table
-from lewis_env.checks import Floats, real_number, symbol, whole_number
+from lewis_env.checks import Floats, Ints, real_number, symbol, whole_number
 from lewis_env.games.pair import MAX_SYMBOLS
 
 
@@ -23,10 +23,12 @@ class RuleAgent:
     `state` is the rule's state. `changed` says whose probabilities the last game changed.
     """
 
+    _most_symbols = MAX_SYMBOLS
+
     def __init__(self, rule: Equations, observations: int, actions: int, rng: np.random.Generator):
         self.rule = rule
-        self._observations = whole_number("observations", observations, 1, MAX_SYMBOLS)
-        self._actions = whole_number("actions", actions, 1, MAX_SYMBOLS)
+        self._observations = whole_number("observations", observations, 1, self._most_symbols)
+        self._actions = whole_number("actions", actions, 1, self._most_symbols)
         self.changed = ALL
         self._last_row = 0
         key = int(rng.integers(2**63))
@@ -62,10 +64,11 @@ class RuleAgent:
         except Alarm:
             raise self._fault() from None
 
-    def policy(self, audit: bool = True) -> Floats:
+    def policy(self, audit: bool = True, rows: Ints | slice = slice(None)) -> Floats:
         self._call(self._freshen, self._observations, audit)
         table, shape = self.tables.plain, (self._observations, -1)
-        return table.weights.reshape(shape)[:, : self._actions] / table.sums.reshape(shape)[:, -1:]
+        weights = table.weights.reshape(shape)[rows, : self._actions]
+        return weights / table.sums.reshape(shape)[rows, -1:]
 
     @property
     def state(self) -> State:
@@ -120,6 +123,7 @@ class WatchingRuleAgent(RuleAgent):
 
     def reveal(self, true_type: int, signal: int, response: int) -> None:
         whole_game = [
-            symbol("a revealed symbol", s, MAX_SYMBOLS) for s in (true_type, signal, response)
+            symbol("a revealed symbol", each, self._most_symbols)
+            for each in (true_type, signal, response)
         ]
         self.changed = max(self.changed, self._call(self._watch, self._last_row, *whole_game))

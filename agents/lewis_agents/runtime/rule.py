@@ -2,14 +2,21 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import MultiDiscrete
 
 from lewis_agents.runtime.agent import RuleAgent, WatchingRuleAgent
 from lewis_agents.runtime.equations import Equations
+from lewis_agents.runtime.row_agent import RowAgent, WatchingRowAgent
 from lewis_env.checks import Floats, InputError, known_keys, one_of, real_number, refusal
+from lewis_env.games.rows import Parts
+from lewis_env.games.script import Move, Script
+from lewis_env.games.tabular import check_size
+from lewis_env.protocol import Learner, Space
 
 LARGEST = 1e100  # the limit of a parameter that has none, so that no sum of values overflows
 SMALLEST = 1e-100  # and of one that must be positive
@@ -38,6 +45,7 @@ class Rule(Equations):
     """
 
     source: ClassVar[str] = ""
+    needs_responses: ClassVar[bool] = False  # so that it cannot point at candidates
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -103,11 +111,31 @@ class Rule(Equations):
         changes = known_keys(f"{type(self).__name__}: key", changes.items(), current)
         return type(self)(**current | changes)
 
+    def for_move(self, script: Script, move: Move) -> Learner:
+        """Refuses a game that the rule cannot play."""
+        if not script.structured:
+            return self
+        name = type(self).__name__
+        check_size(f"{move.name}'s policy under {name}", move.observations * move.actions)
+        if (self.watches or self.needs_responses) and script.moves[-1].response is None:
+            raise InputError(
+                f"{name} takes each of the receiver's actions for one response, and with "
+                "distractors an action is a place among the candidates. Use another rule"
+            )
+        return partial(self, revealed=[script.parts[each] for each in script.revealed or ()])
+
     def __call__(
         self,
-        observation_space: spaces.Discrete,
-        action_space: spaces.Discrete,
+        observation_space: Space,
+        action_space: Space,
         rng: np.random.Generator,
+        revealed: Sequence[Parts] = (),
     ) -> RuleAgent:
-        kind = WatchingRuleAgent if self.watches else RuleAgent
-        return kind(self, int(observation_space.n), int(action_space.n), rng)
+        """`revealed` holds the sizes of the parts of the rows that `reveal` gets."""
+        if not (
+            isinstance(observation_space, MultiDiscrete) or isinstance(action_space, MultiDiscrete)
+        ):
+            kind = WatchingRuleAgent if self.watches else RuleAgent
+            return kind(self, int(observation_space.n), int(action_space.n), rng)
+        of_rows = WatchingRowAgent if self.watches else RowAgent
+        return of_rows(self, observation_space, action_space, rng, revealed)

@@ -104,15 +104,17 @@ class Table(Struct):
     def export(self, policy: Floats, start: int, labels: Ints) -> int:
         """Write the policy from `start` on, its actions renamed by `labels`. Returns its end."""
         for row in range(self.observations):
-            if self.audited:
-                call(self.audit, self, row)
-            self.freshen(row)
-            weights, first = self.weights, row * self.width
-            total = self.sums[first + self.width - 1]
-            for action in range(self.actions):
-                policy[start + labels[action]] = weights[first + action] / total
-            start += self.actions
-        return start
+            self.export_row(policy, start + row * self.actions, row, labels)
+        return start + self.observations * self.actions
+
+    def export_row(self, policy: Floats, start: int, row: int, labels: Ints) -> None:
+        if self.audited:
+            call(self.audit, self, row)
+        self.freshen(row)
+        weights, first = self.weights, row * self.width
+        total = self.sums[first + self.width - 1]
+        for action in range(self.actions):
+            policy[start + labels[action]] = weights[first + action] / total
 
 
 def settle(table: Table, row: int) -> int:

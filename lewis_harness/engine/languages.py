@@ -1,0 +1,145 @@
+"""What the snapshots of a game of messages say, whichever engine played it.
+
+Arrays begin with the snapshots' axes `[run, ...]`. `messages` and `named` then have a row for each
+of `games.meanings`, and `right` the share of its games that succeed. Where an agent cannot be
+read, `known` is False and the scores are NaN.
+"""
+
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lewis_agents.runtime.greedy import likeliest
+from lewis_agents.runtime.sampling import mix
+from lewis_env.checks import Floats, Ints
+from lewis_env.envs.plan import plan_for
+from lewis_env.games.rows import number_of, rows_of
+from lewis_env.games.tabular import as_tables
+from lewis_env.measures import exact
+from lewis_env.measures.pair import greedy
+from lewis_harness.engine.fixed_games import fixed_games
+from lewis_harness.engine.playing import by_move
+from lewis_harness.jobs.judging import SCORES
+from lewis_harness.jobs.setting import Setting
+
+
+class PlayedLanguages:
+    """Of snapshots that `FixedGames.snapshot` wrote."""
+
+    def __init__(self, setting: Setting, snapshots: Floats) -> None:
+        script, batch = setting.game.script, snapshots.shape[:-1]
+        self.games = fixed_games(script)
+        count, (_, message, answer) = len(self.games.meanings), script.revealed or (0, 0, 0)
+        sizes = [1, len(script.parts[message]), len(script.parts[answer])]
+        ends = len(SCORES) + count * np.cumsum([0, *sizes])
+        scores, self.right, *rows, _ = np.split(snapshots, ends, axis=-1)
+        self._rows = [each.reshape(*batch, count, -1) for each in rows]
+        self.success, self.held_out_success, self.shuffled_success, self.success_with_errors = (
+            np.moveaxis(scores, -1, 0)
+        )
+        self.known: NDArray[np.bool_] = ~np.isnan(self.success)
+
+    @cached_property
+    def messages(self) -> Ints:
+        return np.nan_to_num(self._rows[0]).astype(np.int64)
+
+    @cached_property
+    def named(self) -> Ints:
+        return np.nan_to_num(self._rows[1]).astype(np.int64)
+
+
+class TabledLanguages:
+    """Of policy tables. Scores on trained meanings are exact, and share tied actions out.
+
+    In what is listed by meaning, each run breaks its ties by a chance of its own.
+    """
+
+    def __init__(self, setting: Setting, snapshots: Floats, first_run: int) -> None:
+        self._script, self._tables = setting.game.script, as_tables(setting.game.script)
+        self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
+        self.known: NDArray[np.bool_] = ~np.isnan(snapshots).any(axis=-1)
+        self._policies = by_move(self._script, np.nan_to_num(snapshots, nan=1.0))
+        if setting.options.criterion != "policy":
+            self._policies = list(map(greedy, self._policies))
+        runs = first_run + np.indices(self._batch)[0].ravel()
+        self._keys = mix(setting.options.seed or 0, runs)  # type: ignore[arg-type]
+
+    @cached_property
+    def success(self) -> Floats:
+        return self._exact(self._policies)
+
+    @cached_property
+    def success_with_errors(self) -> Floats:
+        return self._exact(self._policies, True) if self._script.has_errors else self.success
+
+    @cached_property
+    def shuffled_success(self) -> Floats:
+        sender, *others = self._policies
+        any_meaning = (self._tables.prior @ sender)[..., None, :]
+        return self._exact([np.broadcast_to(any_meaning, sender.shape), *others])
+
+    @cached_property
+    def held_out_success(self) -> Floats:
+        games = self.games
+        if games.cases == len(games.told):
+            return np.full(self._batch, np.nan)
+        right = self._scores(np.arange(games.cases, len(games.told)))
+        return np.where(self.known, right.mean(axis=-1), np.nan)
+
+    @cached_property
+    def right(self) -> Floats:
+        right = self.games.by_meaning(self._scores(np.arange(len(self.games.told))))
+        return np.where(self.known[..., None], right, np.nan)
+
+    @property
+    def messages(self) -> Ints:
+        return self._listed[1]
+
+    @property
+    def named(self) -> Ints:
+        return self._listed[2]
+
+    @cached_property
+    def _listed(self) -> list[Ints]:
+        values, count = self._play(self.games.first_games), len(self.games.meanings)
+        return [values[v].reshape(*self._batch, count, -1) for v in self._script.revealed or ()]
+
+    @cached_property
+    def _codes(self) -> list[Ints]:
+        """For each move, the action by `[snapshot, observation]`."""
+        codes = []
+        for move, policy in enumerate(self._policies):
+            rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, move)  # type: ignore[arg-type]
+            codes.append(likeliest(rows, keys[:, None], np.arange(rows.shape[1])))
+        return codes
+
+    def _exact(self, policies: list[Floats], errors: bool = False) -> Floats:
+        return np.where(self.known, exact.success_rate(self._tables, policies, errors), np.nan)
+
+    def _scores(self, games: Ints) -> Floats:
+        return plan_for(self._script).success_many(self._play(games)).reshape(*self._batch, -1)
+
+    def _play(self, games: Ints) -> list[Ints]:
+        """These games for one snapshot after another."""
+        snapshots = np.arange(len(self._keys)).repeat(len(games))
+
+        def choose(number: int, observations: Ints) -> Ints:
+            move = self._script.moves[number]
+            actions = self._codes[number][
+                snapshots, number_of(observations, move.observation_parts)
+            ]
+            return rows_of(actions, move.action_parts) if move.action_parts else actions
+
+        moves = [partial(choose, number) for number in range(len(self._policies))]
+        return self.games.play(np.tile(games, len(self._keys)), moves)
+
+
+Languages = PlayedLanguages | TabledLanguages
+
+
+def languages(setting: Setting, snapshots: Floats, first_run: int = 0) -> Languages:
+    """`snapshots` is `[run, ..., entry]`, taken while `setting.game` was in force."""
+    if setting.by_play:
+        return PlayedLanguages(setting, snapshots)
+    return TabledLanguages(setting, snapshots, first_run)
