@@ -20,6 +20,8 @@ GAMES: dict[str, Keywords] = {
     "8 types": {"types": 8},
     "feedback loop, 8 types": {"types": 8, "transitions": "retry"},
     "feedback loop, 128 types": {"types": 128, "transitions": "retry"},
+    "dialogue, 2 facts": {"facts": 2},
+    "dialogue, 12 facts": {"facts": 12},
     "100 meanings, 2 symbols": {"attributes": [10, 10]},
     "64 meanings, 30 symbols": {"attributes": [2] * 6, **LONG},
     "10¹² meanings, 30 symbols": {"attributes": [100] * 6, **LONG},
@@ -121,8 +123,9 @@ def forms() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    columns = [microseconds(form, *GAMES) for form in FORMS]
-    rows = [
-        [game, *(f"{t:.2g}" for t in times)] for game, *times in zip(GAMES, *columns, strict=True)
-    ]
+    rows = []
+    for game, keywords in GAMES.items():
+        played = ["AEC", "parallel"] if "facts" in keywords else FORMS
+        times = (f"{microseconds(form, game)[0]:.2g}" if form in played else "" for form in FORMS)
+        rows.append([game, *times])
     show(["game", *FORMS], rows, "Microseconds a game")

@@ -32,7 +32,7 @@ class Batcher:
         self.changed = False
         self.last_batch: tuple[Ints, Ints] | None = None
         self._policy: Any = None
-        self._revealed: list[Sequence[Ints]] = []
+        self._revealed: list[Sequence[Ints] | Ints] = []
         self._begin_batch()
 
     def act(self, observation: int | Ints) -> int | Ints:
@@ -64,7 +64,7 @@ class Batcher:
             self.agent.learn_batch(observations.copy(), actions.copy(), rewards)
             self._begin_batch()
 
-    def reveal_many(self, games: Sequence[Ints]) -> None:
+    def reveal_many(self, games: Sequence[Ints] | Ints) -> None:
         """The types, signals and responses of the games just given to `learn_many`."""
         self._revealed.append(games)
         if self.changed:

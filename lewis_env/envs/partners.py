@@ -115,8 +115,8 @@ class Partner:
                 self.learn(*game)
             return
         for part in self.batch_parts(len(rewards)):
-            games = observations[part], batch[self._variable][part], rewards[part]
-            self._actor.learn_many(*map(np.copy, games))  # the view writes its next games into them
+            own = observations[part], batch[self._variable][part], rewards[part]
+            self._actor.learn_many(*map(np.copy, own))  # the view writes its next games into them
             if self._revealed and hasattr(self.agent, "reveal"):
                 self._actor.reveal_many([batch[each][part].copy() for each in self._revealed])
 

@@ -46,7 +46,7 @@ def picture(script: Script, progress: Progress) -> np.ndarray:
 def _columns(script: Script, progress: Progress) -> list[_Column]:
     """One for each draw, and for each player's input and output."""
     known = dict(enumerate(progress.values))
-    observed = {turn.agent: turn.observation for turn in record_of(script, progress).steps}
+    observed = {t.agent: as_row(t.observation)[0] for t in record_of(script, progress).steps}
     players = iter(progress.players)
     columns: list[_Column] = []
     column_of: dict[Variable, int] = {}
