@@ -38,6 +38,7 @@ class Partner:
     """Holds a view's partner: a policy matrix, a learner or its spec, or a shared `Agent`."""
 
     def __init__(self, partner: Any, game: Scripted, place: int) -> None:
+        self._script = game.script
         self._move = move = game.script.moves[place]
         self.name = game.script.agent_name(place, 0)
         self._variable, self._revealed = move.variable, game.script.revealed
