@@ -56,13 +56,13 @@ class FixedRowAgent(FixedAgent):
 
 
 class FunctionAgent:
-    """Plays `choose(observations)`, which takes rows and draws no random numbers."""
+    """Plays `choose(observations)`, which takes a batch and draws no random numbers."""
 
     def __init__(self, choose: Callable[[Ints], Ints], move: Move) -> None:
         self.act_batch, self._move = choose, move
 
-    def act(self, observation: Ints) -> Any:
-        return _only(self.act_batch(observation[None]))
+    def act(self, observation: Any) -> Any:
+        return _only(self.act_batch(np.array([observation])))
 
     def policy(self) -> Floats:
         move = self._move
@@ -71,7 +71,8 @@ class FunctionAgent:
                 f"the partner's policy fits no table: the limit is {MAX_POLICY_CELLS:,} pairs of "
                 "an observation and an action. Give another environment the same partner instead"
             )
-        actions = self.act_batch(all_rows(move.observation_parts))
+        seen = move.observation_parts
+        actions = self.act_batch(all_rows(seen) if seen else np.arange(move.observations))
         numbers = number_of(actions, move.action_parts) if move.action_parts else actions
         return (numbers[:, None] == np.arange(move.actions)).astype(np.float64)
 

@@ -4,13 +4,14 @@ import multiprocessing
 import warnings
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.envs.actions import action_check, action_size
+from lewis_env.checks import Floats, InputError, Ints, refusal
+from lewis_env.envs.actions import Size, action_check, action_size, checked_actions
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.codes import Code
 from lewis_env.envs.fixed_agents import FixedAgent, FunctionAgent, fixed_agent
@@ -18,9 +19,9 @@ from lewis_env.envs.nature import Values
 from lewis_env.games.message import MessageGame
 from lewis_env.games.pair import Game
 from lewis_env.games.payoffs import possible_payoffs
-from lewis_env.games.script import Scripted
+from lewis_env.games.script import Move, Scripted
 from lewis_env.measures.pair import perfect_policies
-from lewis_env.protocol import check_policy, for_role, make_agent
+from lewis_env.protocol import check_policy, for_role, make_agent, spaces_of
 from lewis_env.specs import make_learner
 
 COPIES_WARNING = (
@@ -172,15 +173,33 @@ def _as_fixed(partner: Any, game: Scripted, place: int) -> FixedAgent | Function
         if not isinstance(game, Game):
             raise InputError("partner must be given: a game of your own has no default one")
         partner = perfect_policies(game)[place]
+    partner = for_role(partner, move.role)
     learns = callable(partner) or hasattr(partner, "learn") or hasattr(partner, "learn_batch")
+    has_policy = getattr(partner, "has_policy", callable(getattr(partner, "policy", None)))
     if isinstance(getattr(partner, "policy", None), np.ndarray):  # a frozen learner
         partner = partner.policy
-    elif not learns and callable(getattr(partner, "policy", None)):  # a trained agent
+    elif getattr(partner, "frozen", False) is True:  # one without a table
+        return _greedily(make_agent(partner, game.script, move, np.random.default_rng()), move)
+    elif not learns and not has_policy and hasattr(partner, "greedy_batch"):  # a trained agent
+        return _greedily(partner, move)
+    elif not learns and callable(getattr(partner, "policy", None)):  # one with a table
         partner = partner.policy()
     if not isinstance(partner, np.ndarray | list | tuple):
         return None
     policy = check_policy(partner, (move.observations, move.actions), "partner")
     return fixed_agent(policy, np.random.default_rng(), move)
+
+
+def _greedily(agent: Any, move: Move) -> FunctionAgent:
+    own = getattr(agent, "spaces", None)
+    if isinstance(own, tuple) and own != spaces_of(move):
+        raise refusal("partner", f"an agent with the spaces {spaces_of(move)}", own)
+    return FunctionAgent(partial(_greedy_actions, agent, action_size(move)), move)
+
+
+def _greedy_actions(agent: Any, size: Size, observations: Ints) -> Ints:
+    actions = agent.greedy_batch(observations.copy())
+    return checked_actions("the partner's greedy_batch()", actions, len(observations), size)
 
 
 def _by_game(values: Ints) -> list[Any]:

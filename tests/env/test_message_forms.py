@@ -18,6 +18,7 @@ from pettingzoo.test.render_test import render_test
 from pettingzoo.test.state_test import state_test
 
 import lewis_env
+from lewis_agents import frozen
 from lewis_agents.neural.torch_state import TorchSettings
 from lewis_env import InputError, MessageGame
 from lewis_env.envs.codes import Code
@@ -287,3 +288,31 @@ def test_ppo_learns_the_default_partners_language(name):
         model = PPO("MlpPolicy", envs, 0.01, n_steps=8, batch_size=256, seed=0).learn(1280)
     trial = gymnasium.make_vec(name, 100, attributes=[3, 3])
     assert trial.step(model.predict(trial.reset(seed=0)[0], deterministic=True)[0])[1].all()
+
+
+@pytest.mark.parametrize("name", IDS)
+def test_a_table_rule_as_partner_learns_the_callers_language(name):
+    env = gymnasium.make(name, attributes=[2, 2], partner="win-stay-lose-inaction")
+    env.reset(seed=0)
+    for _ in range(200):
+        env.step(env.reset()[0][::-1])
+    np.testing.assert_array_equal(env.partner_policy(), np.eye(4)[[0, 2, 1, 3]])
+
+
+class Mirror:
+    def greedy_batch(self, observations):
+        return observations[:, ::-1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize("mode", ["sync", "vector_entry_point"])
+def test_an_agent_without_a_table_can_be_a_fixed_partner(name, mode):
+    for partner in (Mirror(), frozen(Mirror())):
+        envs = gymnasium.make_vec(name, 3, mode, attributes=[100] * 6, partner=partner, rounds=9)
+        observations = envs.reset(seed=0)[0]
+        for _ in range(3):
+            observations, rewards, *_ = envs.step(observations[:, ::-1])
+            assert rewards.all()
+    with pytest.raises(InputError, match="the partner's greedy_batch"):
+        gymnasium.make(RECEIVER, **SMALL, partner=Mirror()).reset()

@@ -75,6 +75,8 @@ class FrozenAgent:
 class FrozenGreedy:
     """A learner that plays the `greedy_batch` of a copy of an agent, in the game's labels."""
 
+    frozen = True  # so that a view takes it as a fixed partner
+
     def __init__(self, agent: Any) -> None:
         self.agent = agent.greedy_copy() if hasattr(agent, "greedy_copy") else deepcopy(agent)
         self._name = _name(state_digest(self.agent))
