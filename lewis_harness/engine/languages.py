@@ -110,7 +110,7 @@ class TabledLanguages:
         """For each move, the action by `[snapshot, observation]`."""
         codes = []
         for move, policy in enumerate(self._policies):
-            rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, move)  # type: ignore[arg-type]
+            rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, np.array([move]))  # type: ignore[arg-type]
             codes.append(likeliest(rows, keys[:, None], np.arange(rows.shape[1])))
         return codes
 

@@ -11,7 +11,7 @@ from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.greedy import AuditedGreedy, GreedyWatch, likeliest
 from lewis_agents.runtime.table import NO_ACTION
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.envs.actions import action_size, checked_action
+from lewis_env.envs.actions import action_check, action_size
 from lewis_env.envs.batcher import Batcher, learns_in_batches
 from lewis_env.envs.nature import Values
 from lewis_env.games.rows import number_of, rows_of
@@ -80,7 +80,7 @@ class Player:
         return check_policy(policy, self.shape, name)
 
     def checked_action(self, action: object) -> Any:
-        return checked_action(self._action_name, action, self._size)
+        return action_check(self._size)(self._action_name, action, self._size)
 
     def numbers(self, observations: Ints, actions: Any) -> tuple[Any, Any]:
         """Rows as their places in its policy."""
