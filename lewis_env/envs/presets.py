@@ -16,12 +16,19 @@ def _preset(
     return form(game, **(keywords if complete else default | keywords))
 
 
+def _feedback(form: type, /, game: GameOption = None, **keywords: Any) -> Any:
+    loop = {"transitions": "retry"}
+    if isinstance(game, Game) and game.transitions is None:
+        game = game.replace(**loop)
+    return form(game, **(loop | keywords if game is None else keywords))
+
+
 chain_aec = partial(_preset, SignalingEnv, {"relays": 1})
 team_aec = partial(_preset, SignalingEnv, {"receivers": 1})
 population_aec = partial(_preset, SignalingEnv, {"graph": "ring"})
 dialogue_aec = partial(_preset, SignalingEnv, {"facts": 2})
 dialogue_parallel = partial(_preset, ParallelSignalingEnv, {"facts": 2})
-feedback_aec = partial(_preset, SignalingEnv, {"transitions": "retry"})
-feedback_parallel = partial(_preset, ParallelSignalingEnv, {"transitions": "retry"})
+feedback_aec = partial(_feedback, SignalingEnv)
+feedback_parallel = partial(_feedback, ParallelSignalingEnv)
 message_aec = partial(_preset, SignalingEnv, {"attributes": (10, 10)})
 message_parallel = partial(_preset, ParallelSignalingEnv, {"attributes": (10, 10)})

@@ -72,6 +72,12 @@ def test_official_checks_pass_without_warnings():
             check_for_sb3(gymnasium.make(name, game=ADDING, partner=partner, rounds=3))
 
 
+def test_the_id_makes_a_loop_of_any_game():
+    make = partial(pettingzoo.make, "aec", "lewis/feedback-v0")
+    assert make(types=4).game == make(game=Game(4)).game == Game(4, transitions="retry")
+    assert make(game=ADDING).game == make(**ADDING.keywords()).game == ADDING
+
+
 def test_by_default_an_episode_is_long_enough_for_the_loop_to_matter():
     forms = [lewis_env.env, lewis_env.parallel_env]
     forms += [partial(make, SENDER) for make in (gymnasium.make, gymnasium.make_vec)]
