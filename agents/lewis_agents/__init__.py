@@ -1,5 +1,6 @@
 """Learners for signaling games: table rules, PyTorch networks, and Stable-Baselines3."""
 
+from lewis_agents.codes.learners import CompositionalReceiver, CompositionalSender, compositional
 from lewis_agents.neural.baselines import Gumbel, Reinforce, Supervised, reinforce_supervised
 from lewis_agents.neural.sb3 import SB3
 from lewis_agents.rules.automata import BushMosteller, LearningAutomaton
@@ -37,6 +38,8 @@ __all__ = [
     "BestResponseForAllWeKnow",
     "BushMosteller",
     "CompileError",
+    "CompositionalReceiver",
+    "CompositionalSender",
     "ContractError",
     "Exclusive",
     "Exp3",
@@ -69,6 +72,7 @@ __all__ = [
     "best_response",
     "boltzmann",
     "check_agent",
+    "compositional",
     "epsilon_greedy",
     "flush",
     "frozen",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lewis_agents import SB3, Frozen, Pair, Rule
+from lewis_agents import SB3, CompositionalReceiver, CompositionalSender, Frozen, Pair, Rule
 from lewis_agents.neural import baselines, sb3
 from lewis_agents.rules.frozen import FrozenGreedy
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
@@ -79,6 +79,8 @@ def profile(learner: Any) -> Profile:
             load=learner.load,
             missing="" if baselines.installed() else baselines.MISSING,
         )
+    if isinstance(learner, CompositionalSender | CompositionalReceiver):
+        return Profile(name, built_in=True, has_greedy=True, usual_runs=100, speed=3000)
     if isinstance(learner, partial):
         _check_flags(learner.keywords, lambda: learner.func)
     if isinstance(learner, FrozenGreedy):
@@ -169,7 +171,7 @@ def name_of(learner: Any) -> str:
         return _with_keys(name_of(learner.func), learner.keywords)
     if isinstance(learner, Frozen | FrozenGreedy):
         return repr(learner)
-    if isinstance(learner, Rule | baselines.Baseline):
+    if isinstance(learner, Rule | baselines.Baseline | CompositionalReceiver):
         return _with_keys(type(learner).__name__, learner.parameters())
     return getattr(learner, "__name__", type(learner).__name__)
 

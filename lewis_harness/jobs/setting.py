@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lewis_agents import Rule
+from lewis_agents import CompositionalReceiver, Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, at, refusal, whole_number
 from lewis_env.games.payoffs import possible_payoffs
@@ -78,8 +78,8 @@ class Setting:
             placed(learner, scripts[0], scripts[0].moves[move])
         self.by_play = is_judged_by_play(scripts, self.profiles, self.options.criterion)
         self._check_size()
-        for move, profile in zip(self.moves, self.profiles, strict=True):
-            self._check_learner(move, profile)
+        for move, learner, profile in zip(self.moves, self.learners, self.profiles, strict=True):
+            self._check_learner(move, learner, profile)
         self.stack_width = stack_width(scripts, self.learners, self.options.engine)
         self.world = STACK_WORLD if self.stack_width else ENV_WORLD if self.engine == "env" else ""
 
@@ -210,7 +210,7 @@ class Setting:
                     "checkpoints or runs"
                 )
 
-    def _check_learner(self, move: int, profile: Profile) -> None:
+    def _check_learner(self, move: int, learner: object, profile: Profile) -> None:
         script = self.game.script
         if profile.missing:
             raise InputError(profile.missing)
@@ -219,7 +219,7 @@ class Setting:
         for start, game in zip(self.timeline.starts, self.timeline.games, strict=True):
             with at(f"schedule at game {start:,}" if start else ""):
                 self._check_offset(game.script, move)
-                self._check_payoffs(profile.rule, game.script, move)
+                self._check_payoffs(learner, game.script, move)
         if profile.rule is not None:
             vet(profile.rule, script.moves[move].observations, script.moves[move].actions)
 
@@ -230,8 +230,8 @@ class Setting:
         if np.ptp(payoffs + offset) < np.ptp(payoffs) * (1 - 1e-6):
             raise refusal("payoff_offset", "small enough that rounding keeps payoffs apart", offset)
 
-    def _check_payoffs(self, rule: Rule | None, script: Script, move: int) -> None:
-        if rule is None:
+    def _check_payoffs(self, rule: object, script: Script, move: int) -> None:
+        if not isinstance(rule, Rule | CompositionalReceiver):
             return
         offset = self.options.payoff_offset
         takes_any = rule.payoff_range == Rule.payoff_range

@@ -1,0 +1,1 @@
+"""The `compositional` learner: a code for each attribute, and a receiver that infers it."""
