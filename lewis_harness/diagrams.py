@@ -21,6 +21,7 @@ from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 MAX_DRAWN_NODES = 20_000
 MAX_NAMED_NODES = 40
 MAX_DIAGRAM_SYMBOLS = 16
+MAX_DRAWN_MEANINGS = 250
 
 
 def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> None:
@@ -99,6 +100,29 @@ def network(
     axes.set_aspect("equal")
     axes.set_title(plain(title, 70), fontsize=9)
     figure.legend(loc="outside right upper", frameon=False, fontsize=8, title="nodes")
+    return figure
+
+
+def language(meanings: Ints, messages: Ints, right: Floats, end: int | None, title: str) -> Picture:
+    """A column for each meaning, with its message below. Structure shows as matching stripes."""
+    shown = np.linspace(0, len(right) - 1, min(len(right), MAX_DRAWN_MEANINGS)).round().astype(int)
+    blocks = {"attribute": meanings[shown].T, "position": messages[shown].T}
+    heights = [min(len(block), 12) for block in blocks.values()]
+    figure, panels = canvas(9, 1.9 + 0.35 * sum(heights), 3, height_ratios=[*heights, 0.7])
+    for axes, (name, block) in zip(panels, blocks.items(), strict=False):
+        values = np.ma.masked_where(block == (end if name == "position" else None), block)
+        colours, top = ("tab10", 9) if block.max() < 10 else ("turbo", block.max())
+        axes.imshow(values, colours, vmin=0, vmax=top, aspect="auto", interpolation="nearest")
+        axes.set(ylabel=name, xticks=[], yticks=range(0, len(block), 1 + len(block) // 13))
+        if len(shown) <= 50 and len(block) <= 12 and top < 100:
+            box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "linewidth": 0}
+            for (row, column), value in np.ma.ndenumerate(values):
+                axes.text(column, row, str(value), ha="center", va="center", size=7, bbox=box)
+    panels[2].bar(range(len(shown)), right[shown], 1, color="0.3")
+    some = f"{len(shown):,} of {len(right):,} " if len(shown) < len(right) else ""
+    panels[2].set(xlim=(-0.5, len(shown) - 0.5), ylim=(0, 1), xticks=[], yticks=[], ylabel="right")
+    panels[2].set_xlabel(f"{some}meanings in order; a colour is a value or a symbol")
+    figure.suptitle(plain(title, 110), fontsize=9)
     return figure
 
 

@@ -29,11 +29,13 @@ class Picture(Figure):
     _repr_png_ = png
 
 
-def canvas(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Picture, Any]:
+def canvas(
+    width: float, height: float, rows: int = 1, columns: int = 1, **grid: Any
+) -> tuple[Picture, Any]:
     """A figure of this size in inches, and a flat array of its axes."""
     figure = Picture(figsize=(width, height), dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)
-    axes = figure.subplots(rows, columns, squeeze=False).ravel()
+    axes = figure.subplots(rows, columns, squeeze=False, **grid).ravel()
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -9,7 +9,7 @@ from lewis_env.checks import InputError
 from lewis_harness.drawing import Picture
 from lewis_harness.reports import plots
 from lewis_harness.reports.formats import as_csv
-from lewis_harness.reports.grids import along, heat_map
+from lewis_harness.reports.grids import along, figures_of, heat_map
 from lewis_harness.reports.pages import Page
 from lewis_harness.reports.tables import Summary, differences_table
 from lewis_harness.results import parameters
@@ -86,10 +86,11 @@ def _grid_figures(study: Study) -> Iterator[tuple[str, Picture]]:
             grids.setdefault(title, []).append(study.summaries[index])
         keys = list(map(parameters.column_name, axes))
         for title, rows in grids.items():
-            if len(keys) == 2:
-                yield title, heat_map(rows, keys[1], keys[0], title)
-            elif keys:
-                yield title, along(rows, keys[0], title)
+            for panels in figures_of(rows):
+                if len(keys) == 2:
+                    yield title, heat_map(rows, keys[1], keys[0], title, panels)
+                elif keys:
+                    yield title, along(rows, keys[0], title, panels)
 
 
 def _add_curves(page: Page, study: Study) -> None:

@@ -21,8 +21,9 @@ class Kind(NamedTuple):
     build: Callable[..., Any]
 
 
+GRAPH_KEYS = ("graph", "nodes", "graph_seed", "directed")
 _WIRINGS: dict[tuple[str, ...], Any] = {
-    ("graph", "nodes", "graph_seed", "directed"): Population,
+    GRAPH_KEYS: Population,
     ("relays",): chain,
     ("senders", "receivers", "features"): team,
     ("players",): Wiring,

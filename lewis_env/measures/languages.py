@@ -36,11 +36,16 @@ def ranked(values: np.ndarray) -> Ints:
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
-def entropy(messages: Ints, weights: Floats) -> Floats:
-    """Of whole messages, in bits. `weights` are the rows' shares."""
+def frequencies(messages: Ints, weights: Floats) -> Floats:
+    """`[language, row]`: the share that the row's message has of all. `weights` sum to 1."""
     count, numbers = len(messages), numbered(messages)
     kinds = ranked(numbers + np.arange(count)[:, None] * (numbers.max() + 1))
-    shares = np.bincount(kinds.ravel(), np.tile(weights, count))[kinds]
+    return np.bincount(kinds.ravel(), np.tile(weights, count))[kinds]
+
+
+def entropy(messages: Ints, weights: Floats) -> Floats:
+    """Of whole messages, in bits."""
+    shares = frequencies(messages, weights)
     surprise = -np.log2(shares, out=np.zeros(shares.shape), where=shares > 0)
     return np.abs((surprise * weights).sum(axis=-1).round(DIGITS))
 

@@ -149,7 +149,7 @@ RUNS = (
 )
 FIGURE = {"figure": path("FILE", "Write the figure here.")}
 _NAMES = {*ANY_GAME, *RUNS, "agent", "sender", "receiver", "relay", "figure", "run", "frames"}
-_NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns", "asker"}
+_NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns", "page", "asker"}
 
 
 class Command(TyperCommand):

@@ -26,7 +26,16 @@ from lewis_harness.results.study import RunError, Study
 SMALL_ERROR = 0.01
 SMALL_CAP = 10_000
 MAX_PRINTED_ROWS = 60
-EARLY_COLUMNS = ("runs", "failures", "mean games", "held", "sender payoff", "receiver payoff")
+EARLY_COLUMNS = (
+    "runs",
+    "failures",
+    "mean games",
+    "held",
+    "sender payoff",
+    "receiver payoff",
+    "held-out",
+    "topsim",
+)
 Relabel = Annotated[
     bool | None,
     typer.Option(

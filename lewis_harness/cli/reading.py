@@ -112,16 +112,18 @@ def report(folder: Folder, options: Given) -> None:
         "run": Keyword("K", "The run's index. [default: the first that failed, or 0]"),
         "setting": Keyword("K", "The setting's position, if there are several."),
     },
-    files=arguments.FIGURE | {"animation": path("FILE", "Write a GIF.")},
+    files=arguments.FIGURE
+    | {"animation": path("FILE", "Write a GIF."), "page": path("FILE", "Write an HTML page.")},
 )
 def replay(folder: Folder, options: Given, files: Given) -> None:
-    """Play one saved run again, say how it ended, and draw it."""
+    """Play one saved run again, and show how it ended."""
     from lewis_harness.drawing import checked_path
     from lewis_harness.results.store import load
 
     figure = checked_path("figure", files["figure"]) if "figure" in files else None
-    if "animation" in files:
-        checked_path("animation", files["animation"], (".gif",))
+    for key, suffix in [("animation", ".gif"), ("page", ".html")]:
+        if key in files:
+            checked_path(key, files[key], (suffix,))
     study = load(folder)
     if "setting" not in options and len(study) != 1:
         names = (
@@ -131,7 +133,12 @@ def replay(folder: Folder, options: Given, files: Given) -> None:
     results = study[whole_number("--setting", options.get("setting", 0), 0, len(study) - 1)]
     with learners_printing():
         found = results.replay(options.get("run", int(results.converged.argmin())))
-    say(str(found))
+    say(found.story)
+    for table in found.tables():
+        say("")
+        show(table)
+    if "page" in files:
+        found.write_page(files["page"])
     if figure:
         found.draw().savefig(figure)
     if "animation" in files:

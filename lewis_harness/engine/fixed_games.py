@@ -4,7 +4,6 @@
 observations, in the game's labels.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
@@ -33,8 +32,7 @@ class FixedGames:
 
     `weights` sums to 1 over either part. A *game* is a meaning with its candidates, if any; a
     meaning then has several, in proportion to its weight. `told[game]` is its meaning's place. The
-    games of the trained meanings come first, and are the `cases` that judge a run. `error` and
-    `held_out_error` are the most that the standard error of a score can be, and 0 if it is exact.
+    games of the trained meanings come first, and are the `cases` that judge a run.
     """
 
     def __init__(self, script: Script) -> None:
@@ -58,8 +56,6 @@ class FixedGames:
         self._sample = self._deal(sample) if script.has_errors else {}
         self._sample_weights = (shares / np.bincount(sample))[sample]
         self._swapped = rng.choice(self.trained, self.cases, p=shares)
-        self.error = self._error(meanings.trained_count, MOST_TRAINED)
-        self.held_out_error = self._error(meanings.held_out_count, MOST_HELD_OUT)
 
     def right(self, cases: Ints | slice, choose: Choose) -> NDArray[np.bool_]:
         return self._plan.success_many(self.play(cases, choose)) > 0
@@ -124,10 +120,6 @@ class FixedGames:
         rows, counts = np.unique(meanings.draw(spread), axis=0, return_counts=True)
         order = rng.permutation(len(rows))  # so that the first ones are a sample too
         return rows[order], counts[order] / MOST_TRAINED
-
-    def _error(self, count: int, most: int) -> float:
-        sampled = count > most or (count and self._surroundings)
-        return 0.5 / math.sqrt(most) if sampled else 0.0
 
     def _deal(self, told: Ints) -> Dealt:
         meanings, uniforms = self.meanings[told], partial(_fixed_uniforms, len(told))

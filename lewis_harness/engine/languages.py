@@ -6,6 +6,7 @@ read, `known` is False and the scores are NaN.
 """
 
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +16,29 @@ from lewis_agents.runtime.sampling import mix
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.plan import plan_for
 from lewis_env.games.rows import number_of, rows_of
+from lewis_env.games.script import Scripted
 from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact
 from lewis_env.measures.pair import greedy
 from lewis_harness.engine.fixed_games import fixed_games
 from lewis_harness.engine.playing import by_move
 from lewis_harness.jobs.judging import SCORES
+from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
+
+
+class Judging(NamedTuple):
+    """All that is read of a setting, which saved results know without their learners."""
+
+    game: Scripted
+    options: Options
+    by_play: bool
 
 
 class PlayedLanguages:
     """Of snapshots that `FixedGames.snapshot` wrote."""
 
-    def __init__(self, setting: Setting, snapshots: Floats) -> None:
+    def __init__(self, setting: Setting | Judging, snapshots: Floats) -> None:
         script, batch = setting.game.script, snapshots.shape[:-1]
         self.games = fixed_games(script)
         count, (_, message, answer) = len(self.games.meanings), script.revealed or (0, 0, 0)
@@ -55,7 +66,7 @@ class TabledLanguages:
     In what is listed by meaning, each run breaks its ties by a chance of its own.
     """
 
-    def __init__(self, setting: Setting, snapshots: Floats, first_run: int) -> None:
+    def __init__(self, setting: Setting | Judging, snapshots: Floats, first_run: int) -> None:
         self._script, self._tables = setting.game.script, as_tables(setting.game.script)
         self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
         self.known: NDArray[np.bool_] = ~np.isnan(snapshots).any(axis=-1)
@@ -138,7 +149,7 @@ class TabledLanguages:
 Languages = PlayedLanguages | TabledLanguages
 
 
-def languages(setting: Setting, snapshots: Floats, first_run: int = 0) -> Languages:
+def languages(setting: Setting | Judging, snapshots: Floats, first_run: int = 0) -> Languages:
     """`snapshots` is `[run, ..., entry]`, taken while `setting.game` was in force."""
     if setting.by_play:
         return PlayedLanguages(setting, snapshots)

@@ -1,5 +1,6 @@
 """Whether the runs of a setting are judged from policy tables, or by playing fixed games."""
 
+import math
 from collections.abc import Sequence
 
 from lewis_env.checks import InputError, at
@@ -30,6 +31,29 @@ def is_judged_by_play(
                 as_tables(each)
         return False
     return all(each.has_greedy for each in profiles) or table_entries(script) > SMALL_TABLES
+
+
+def describe_judging(script: Script, by_play: bool) -> dict[str, float | None]:
+    """For results. An error is the most that a score's standard error can be, and 0 if exact."""
+    meanings, points = meanings_of(script), any(isinstance(step, Among) for step in script.steps)
+    many, held_out = meanings.trained_count > MOST_TRAINED, meanings.held_out_count
+
+    def error(sampled: bool, games: int) -> float:
+        return 0.5 / math.sqrt(games) if sampled else 0.0
+
+    return {
+        "by_play": by_play,
+        "end_symbol": script.end,
+        "best_accuracy": script.best,
+        "sampled_meanings": MOST_TRAINED if many else None,
+        "success_error": error(by_play and (many or points), MOST_TRAINED),
+        "success_with_errors_error": error(
+            by_play and (many or points or script.has_errors), MOST_TRAINED
+        ),
+        "held_out_success_error": (
+            error(points or held_out > MOST_HELD_OUT, MOST_HELD_OUT) if held_out else None
+        ),
+    }
 
 
 def table_entries(script: Script) -> int:

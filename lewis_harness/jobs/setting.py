@@ -21,6 +21,7 @@ from lewis_env.protocol import placed
 from lewis_harness.jobs.changes import timeline
 from lewis_harness.jobs.judging import (
     can_be_relabelled,
+    describe_judging,
     is_judged_by_play,
     played_entries,
     table_entries,
@@ -160,6 +161,7 @@ class Setting:
             "uses_reveal": any(profile.uses_reveal for profile in self.profiles),
             "exploration": exploration.reshape(len(script.moves), -1).min(axis=1).tolist(),
             "win_stay": self._is_win_stay(),
+            "language": describe_judging(script, self.by_play) if script.structured else None,
         }
 
     def _fill_places(self, script: Script) -> None:

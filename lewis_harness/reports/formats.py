@@ -12,13 +12,19 @@ from lewis_harness.reports import latex
 
 
 class Table(NamedTuple):
-    """Cells that are formatted already. The first `names` columns are words, the rest numbers."""
+    """Cells that are formatted already. The first `names` columns are words, the rest numbers.
+
+    Where columns go on in a further block, it begins with the `repeated` first ones: by default the
+    names. In text and LaTeX the column `split`, if any, always begins one.
+    """
 
     header: list[str]
     rows: list[list[str]]
     caption: str = ""
     notes: Sequence[str] = ()
     names: int = 1
+    repeated: int | None = None
+    split: int | None = None
 
     def text(self, width: int = 10_000) -> str:
         """Columns that do not fit in `width` go on in a further block, under the same names."""
@@ -31,10 +37,12 @@ class Table(NamedTuple):
             lines.insert(1, "-" * size)
             gaps = [(line, " " * (size - cell_len(line))) for line in lines]
             columns.append([line + gap if index < self.names else gap + line for line, gap in gaps])
-        blocks = [columns[: self.names + 1]]
-        for column in columns[self.names + 1 :]:
-            if sum(len(each[1]) + 2 for each in [*blocks[-1], column]) - 2 > width:
-                blocks.append(columns[: self.names])
+        repeated = self.repeated or self.names
+        blocks = [columns[: repeated + 1]]
+        for index, column in enumerate(columns[repeated + 1 :], start=repeated + 1):
+            too_wide = sum(len(each[1]) + 2 for each in [*blocks[-1], column]) - 2 > width
+            if too_wide or index == self.split:
+                blocks.append(columns[:repeated])
             blocks[-1].append(column)
         parts = ["\n".join("  ".join(row).rstrip() for row in zip(*b, strict=True)) for b in blocks]
         notes = "\n".join(map(one_line, self.notes))
@@ -71,7 +79,13 @@ class Table(NamedTuple):
         """Booktabs, with caption and notes, and fitted to the page; or only the `bare` tabular."""
         if bare:
             return latex.tabular(self.header, self.rows, self.names) + "\n"
-        return latex.fitted(*self)
+        if not self.split:
+            return latex.fitted(self.header, self.rows, self.caption, self.notes, self.names)
+        lines = [self.header, *self.rows]
+        header, *rows = (line[: self.split] for line in lines)
+        first = latex.fitted(header, rows, self.caption, (), self.names)
+        header, *rows = (line[: self.names] + line[self.split :] for line in lines)
+        return first + latex.fitted(header, rows, "", self.notes, self.names)
 
 
 def as_csv(rows: Sequence[dict[str, Any]]) -> str:

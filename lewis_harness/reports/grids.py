@@ -12,19 +12,26 @@ from lewis_harness.drawing import COLOURS, Picture, canvas, plain
 from lewis_harness.reports.tables import Summary
 
 _MEAN = "mean games (a failure counts as the cap)"
+_LANGUAGE = (
+    ("held_out_success", "success on held-out meanings"),
+    ("topographic_similarity", "topographic similarity, where defined"),
+    ("positional_disentanglement", "positional disentanglement, where defined"),
+    ("message_length", "symbols in a message"),
+)
+Panels = list[tuple[str, str]]  # a summary's key, and its title
 
 
-def heat_map(rows: Sequence[Summary], x: str, y: str, title: str = "") -> Picture:
-    """Summaries over two parameters: games and failures, and `held` where it was measured."""
+def heat_map(rows: Sequence[Summary], x: str, y: str, title: str, panels: Panels) -> Picture:
+    """Summaries over two parameters."""
     xs, ys = (list(dict.fromkeys(_tick(row[key]) for row in rows)) for key in (x, y))
-    panels = _measures(rows)
     width = max(3.9, min(0.5 * len(xs), 6))
     figure, all_axes = canvas(width * len(panels) + 0.5, 4, columns=len(panels))
     for axes, (key, label) in zip(all_axes, panels, strict=True):
         grid = np.full((len(ys), len(xs)), np.nan)
         for row in rows:
-            grid[ys.index(_tick(row[y])), xs.index(_tick(row[x]))] = row[key]
-        scale = {"mean_capped": LogNorm(), "success": Normalize()}.get(key, Normalize(0, 1))
+            grid[ys.index(_tick(row[y])), xs.index(_tick(row[x]))] = row.get(key)
+        scale = LogNorm() if key == "mean_capped" else Normalize()
+        scale = Normalize(0, 1) if key in ("failure_rate", "held") else scale
         image = axes.imshow(grid, origin="lower", aspect="auto", cmap="cividis", norm=scale)
         figure.colorbar(image, ax=axes)
         for axis, key_name, values in [(axes.xaxis, x, xs), (axes.yaxis, y, ys)]:
@@ -42,9 +49,8 @@ def heat_map(rows: Sequence[Summary], x: str, y: str, title: str = "") -> Pictur
     return figure
 
 
-def along(rows: Sequence[Summary], x: str, title: str = "") -> Picture:
-    """Summaries over one parameter, with 95 % intervals."""
-    panels = _measures(rows)
+def along(rows: Sequence[Summary], x: str, title: str, panels: Panels) -> Picture:
+    """Summaries over one parameter, with 95 % intervals where they have them."""
     figure, all_axes = canvas(3.9 * len(panels), 3.6, columns=len(panels))
     for axes, (key, label) in zip(all_axes, panels, strict=True):
         with_intervals(axes, range(len(rows)), rows, key, color=COLOURS[0], marker="o")
@@ -68,7 +74,13 @@ def with_intervals(
     return axes.errorbar(list(x), value, errors, **style)
 
 
-def _measures(rows: Sequence[Summary]) -> list[tuple[str, str]]:
+def figures_of(rows: Sequence[Summary]) -> list[Panels]:
+    """How the runs went and, where there are messages, what language they ended with."""
+    shown = [(key, title) for key, title in _LANGUAGE if any(r.get(key) is not None for r in rows)]
+    return [_outcomes(rows), shown] if shown else [_outcomes(rows)]
+
+
+def _outcomes(rows: Sequence[Summary]) -> Panels:
     if all(row["threshold"] is None for row in rows):
         return [("success", "success at the end")]
     panels = [("mean_capped", _MEAN), ("failure_rate", "share of runs that failed")]

@@ -122,13 +122,14 @@ def learning_curves(
     size = max(6, 3.7 * columns), 0.9 + 3 * rows + 0.1 * len(shown)
     if shown[0].options.schedule:  # a logarithm would squeeze every recovery
         keywords = {"xscale": "linear"} | keywords
-    chart = _Chart(shown, keywords, len(titles), size)
+    chart, lacking = _Chart(shown, keywords, len(titles), size), False
     for index, results in enumerate(shown):
         curves = results.curves() if results.curve_titles else None
         for axes, name in zip(chart.panels, titles, strict=True):
             if curves is None or name not in results.curve_titles:
                 continue
             part = curves[curves["measure"] == name]
+            lacking |= (part["runs"] < len(results.games)).any()
             games, mean, low, high, p10, p90 = (
                 part[key].to_numpy(float) for key in ("games", "mean", "low", "high", "p10", "p90")
             )
@@ -144,6 +145,7 @@ def learning_curves(
     note = "means with 95 % bands" if chart.has_bands else "means"
     if chart.has_bands and len(shown) == 1:
         note += "; the pale band holds the middle 80 % of runs"
+    note += "\na mean leaves out the runs in which its measure has no value" if lacking else ""
     return chart.finish(note, loc="outside lower center", ncols=max(2, min(3, columns)))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lewis_env.checks import one_of
 from lewis_harness.reports.formats import Table
+from lewis_harness.reports.language_notes import PARTLY, language_notes
 
 Summary = dict[str, Any]
 ON_PASSING = "on passing θ"
@@ -21,6 +22,8 @@ class Column(NamedTuple):
     form: str
     tells: Callable[[Summary], bool] = lambda summary: True
     final: bool = False  # a performance at the run's end, which the moment of passing θ flatters
+    of_language: bool = False  # these stand apart, after the others
+    legend: str = ""  # what the title stands for, in a note
 
 
 def summary_table(
@@ -41,6 +44,10 @@ def summary_table(
     summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
     any_failure = any(s["failures"] for s in summaries)
     timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
+    measured: dict[bool, list[tuple[str, Callable[[Summary], str], bool]]] = {False: [], True: []}
+    for key, each in measures.items():
+        tells = any(map(each.tells, summaries))
+        measured[each.of_language].append((each.title, _number(key, each.form, each.final), tells))
     columns: list[tuple[str, Callable[[Summary], str], bool]] = [
         ("learner", lambda s: marked(s["learner"], s["uses_reveal"]), True),
         ("game", lambda s: s["game"], len(games) > 1),
@@ -52,12 +59,10 @@ def summary_table(
         ("theory", _number("predicted_games", ",.1f"), True),
         ("median games", lambda s: _median(s) if timed else "", True),
         ("lasted", _lasted, any(s["lasted"] is False for s in summaries)),
-        *(
-            (each.title, _number(key, each.form, each.final), any(map(each.tells, summaries)))
-            for key, each in measures.items()
-        ),
+        *measured[False],
         ("failed runs (greedy)", _failed_success, True),
         ("games/s", lambda s: _speed(s["games_per_second"]), True),
+        *measured[True],
     ]
     telling = [title for title, _, tells in columns if tells]
     if chosen is None:
@@ -66,15 +71,19 @@ def summary_table(
     else:
         cells = {key: [_parameter(s.get(key)) for s in summaries] for key in parameters}
         cells |= {title: list(map(cell, summaries)) for title, cell, _ in columns}
-        cells = _chosen(cells, chosen, parameters)
+        titled = [measures[name].title if name in measures else name for name in chosen]
+        cells = _chosen(cells, titled, parameters)
         telling = list(cells)
     rows = [[cell or "–" for cell in row] for row in zip(*cells.values(), strict=True)]
     told = {key: each for key, each in measures.items() if each.title in telling}
     finals = [e for key, e in told.items() if e.final and any(key in s for s in summaries)]
     caption = _caption(summaries, one_game=len(games) == 1, erring="success_with_errors" in told)
+    language = {key: each for key, each in told.items() if each.of_language and each.title in cells}
     explained = [*_notes(summaries, cells), *(_when_taken(summaries) if finals else ())]
+    explained += language_notes(summaries, {k: (e.title, e.legend) for k, e in language.items()})
     names = len(list(takewhile({"learner", "game", *parameters}.__contains__, cells)))
-    return Table(list(cells), rows, caption, [*explained, *notes], names)
+    split = len(cells) - len(language) if language and chosen is None else None
+    return Table(list(cells), rows, caption, [*explained, *notes], names, split=split)
 
 
 def differences_table(differences: Sequence[Summary]) -> Table:
@@ -226,9 +235,10 @@ def _when_taken(summaries: Sequence[Summary]) -> list[str]:
 
 def _number(key: str, form: str, final: bool = False) -> Callable[[Summary], str]:
     def cell(summary: Summary) -> str:
+        mark = PARTLY if summary.get(f"{key}_undefined") else ""
         if summary.get(key) is None or (final and summary["rates_taken"] == ON_PASSING):
-            return ""
-        return format(summary[key], form)
+            return mark and f"– {mark}"
+        return f"{summary[key]:{form}} {mark}".rstrip()
 
     return cell
 

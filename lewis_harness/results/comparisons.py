@@ -10,12 +10,14 @@ from lewis_harness.reports import tables
 from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 from lewis_harness.results.intervals import Sample
+from lewis_harness.results.language import UNDEFINED
+from lewis_harness.results.measures import CURVES, OF_LANGUAGE
 from lewis_harness.results.runs import Results
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MEASURES = ("games", "failure_rate", "success", "area")
+MEASURES = ("games", "failure_rate", "success", "area", *OF_LANGUAGE)
 
 
 class Difference(NamedTuple):
@@ -100,7 +102,8 @@ class Question(NamedTuple):
 
 def question(measures: Sequence[str], curve: str, at: int | None) -> Question:
     measures = list(dict.fromkeys(one_of("measure", each, MEASURES) for each in measures))
-    if not {"success", "area"}.intersection(measures) and (curve != "success" or at is not None):
+    timed = at is not None and not set(OF_LANGUAGE).intersection(measures)
+    if not {"success", "area"}.intersection(measures) and (curve != "success" or timed):
         raise InputError('curve and at have no effect unless measure is "success" or "area"')
     return Question(measures, curve, at)
 
@@ -113,7 +116,9 @@ def differences(
     for pair in pairs:
         for measure in asked.measures:
             (first, note), (second, other_note) = (sample(each, measure, asked) for each in pair)
-            explained += [note, other_note]
+            name = asked.curve if measure in ("success", "area") else measure
+            first, second, left_out = _where_defined(pair, first, second, name)
+            explained += filter(None, [note, other_note, left_out])
             gap = intervals.difference(first, second, intervals.TAIL / comparisons)
             estimate, low, high = np.array(gap).tolist()
             rows.append(
@@ -141,11 +146,16 @@ def sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str
     """A value for each run, and a note that says what it is."""
     if measure in ("games", "failure_rate"):
         return _conventions(results, measure)
+    if measure in OF_LANGUAGE:
+        measure, asked = "success", asked._replace(curve=measure)
+    if asked.curve in OF_LANGUAGE and asked.curve not in results.columns:
+        needs = "held_out meanings" if "message_entropy" in results.columns else "messages"
+        raise InputError(f"{results.description['game']} has no {needs}, so no {asked.curve}")
     if measure == "success" and asked.at is None:
         values, note = _at_end(results, asked.curve)
     else:
         values, note = _from_curve(results, measure, asked)
-    if np.isnan(values).any():
+    if np.isnan(values).any() and asked.curve not in UNDEFINED:
         raise InputError(
             f"{results.learner} has no {asked.curve} in some runs. For an agent without policy(), "
             'compare what it earned: curve="earned"'
@@ -154,6 +164,32 @@ def sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str
     if limits is None:
         raise InputError(f"{asked.curve} has no known limits, without which no mean is bounded")
     return Sample(values, *limits), note
+
+
+def _where_defined(
+    pair: tuple[Results, Results], first: Sample, second: Sample, name: str
+) -> tuple[Sample, Sample, str]:
+    """Without the runs that have no value. Runs that are paired are left out together."""
+    kept = [~np.isnan(each.values) for each in (first, second)]
+    if kept[0].all() and kept[1].all():
+        return first, second, ""
+    for results, defined in zip(pair, kept, strict=True):
+        if not defined.any():
+            cause = results.summary()[f"{name}_undefined"] or "it lacks a value at a checkpoint"
+            raise InputError(f"{name} is undefined in every run of {results.learner}: {cause}")
+    if len(kept[0]) == len(kept[1]):
+        kept = [kept[0] & kept[1]] * 2
+        if not kept[0].any():
+            raise InputError(f"{name} is undefined for one of the two learners in every run")
+    counts = " and ".join(
+        f"{defined.sum():,} of {len(results):,} runs of {results.learner}"
+        for results, defined in zip(pair, kept, strict=True)
+    )
+    note = f"On {pair[0].description['game']}, {name} is compared where it is defined: in {counts}."
+    first, second = (
+        s._replace(values=s.values[k]) for s, k in [(first, kept[0]), (second, kept[1])]
+    )
+    return first, second, note
 
 
 def _conventions(results: Results, measure: str) -> tuple[Sample, str]:
@@ -174,9 +210,11 @@ def _conventions(results: Results, measure: str) -> tuple[Sample, str]:
 
 
 def _at_end(results: Results, name: str) -> tuple[np.ndarray, str]:
-    if name not in ("success", "success_with_errors"):
+    if name not in CURVES or name == "earned" or name not in results.columns:
         raise InputError(f"at is missing: give the checkpoint at which {name} is compared")
     moment = results.summary()["rates_taken"]
+    if name in OF_LANGUAGE:
+        return results.columns[name], f"Languages were measured {moment}."
     if moment == tables.ON_PASSING:
         raise InputError(
             f"{results.learner} has no final success, since its runs stopped {moment}. Play them "

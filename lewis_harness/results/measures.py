@@ -6,20 +6,23 @@ measure is one entry there.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script
-from lewis_env.measures import exact
+from lewis_env.measures import exact, languages, topography
 from lewis_env.measures.optimum import success_limits
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.run_loop import Outcomes
+from lewis_harness.jobs.judging import meanings_of
 from lewis_harness.jobs.setting import Setting, pays_for_matches
 from lewis_harness.reports.tables import Column, Summary
-from lewis_harness.results.snapshots import Snapshot, has_policies, over_time, snapshot_type
+from lewis_harness.results.kinds import has_language, has_policies, over_time, snapshot_type
+from lewis_harness.results.language import LanguageSnapshot
+from lewis_harness.results.snapshots import Snapshot
 
 Columns = dict[str, np.ndarray]
 
@@ -96,6 +99,11 @@ def _long_run_erring(summary: Summary) -> bool:
     return summary.get("long_run_success") != summary.get("long_run_success_with_errors")
 
 
+def _length_limits(script: Script) -> tuple[float, float]:
+    positions = len(script.moves[0].action_parts)
+    return (positions if script.end is None else 0), positions
+
+
 def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats]:
     def compute(runs: Snapshot) -> Floats:
         if runs.region_sizes is None:
@@ -116,7 +124,7 @@ def _erring(summary: Summary) -> bool:
 def _success_tells(summary: Summary) -> bool:
     """Elsewhere it only repeats that the runs are above θ."""
     no_passing = summary["criterion"] in (None, "cumulative")
-    beside = "regions" in summary or "long_run_success" in summary
+    beside = "regions" in summary or "long_run_success" in summary or "by_play" in summary
     return no_passing or _erring(summary) or summary["lasted"] is False or beside
 
 
@@ -125,6 +133,73 @@ def _earnings_tell(summary: Summary) -> bool:
     return summary["criterion"] in ("cumulative", "window") or summary["engine"] == "env"
 
 
+def _of_language(
+    name: str,
+    compute: Callable[[LanguageSnapshot], Floats],
+    title: str,
+    legend: str,
+    limits: Callable[[Script], tuple[float, float]] = lambda script: (0, 1),
+    applies: Callable[[Script], bool] = lambda script: True,
+    tells: Callable[[Summary], bool] = lambda summary: "by_play" in summary,
+) -> Measure:
+    return Measure(
+        name,
+        lambda runs: compute(cast(LanguageSnapshot, runs)),
+        lambda setting: has_language(setting) and applies(setting.game.script),
+        Column(title, ".3f", tells, of_language=True, legend=legend),
+        Curve(legend, limits),
+    )
+
+
+_LANGUAGE_MEASURES = (
+    _of_language(
+        "held_out_success",
+        lambda runs: runs.languages.held_out_success,
+        "held-out",
+        "success on held-out meanings",
+        applies=lambda script: meanings_of(script).held_out_count > 0,
+    ),
+    _of_language(
+        "shuffled_success",
+        lambda runs: runs.languages.shuffled_success,
+        "shuffled",
+        "success with shuffled messages",
+    ),
+    _of_language(
+        "topographic_similarity",
+        lambda runs: runs.structure(topography.topographic_similarity),
+        "topsim",
+        "topographic similarity",
+        lambda script: (-1, 1),
+    ),
+    _of_language(
+        "positional_disentanglement",
+        lambda runs: runs.structure(languages.positional_disentanglement),
+        "posdis",
+        "positional disentanglement",
+    ),
+    _of_language(
+        "bag_of_symbols_disentanglement",
+        lambda runs: runs.structure(languages.bag_of_symbols_disentanglement),
+        "bosdis",
+        "bag-of-symbols disentanglement",
+    ),
+    _of_language(
+        "message_entropy",
+        lambda runs: runs.entropy,
+        "bits",
+        "message entropy in bits",
+        lambda script: (0, math.log2(min(script.moves[0].actions, meanings_of(script).count))),
+    ),
+    _of_language(
+        "message_length",
+        lambda runs: runs.usage(languages.length),
+        "symbols",
+        "message length",
+        _length_limits,
+        tells=lambda summary: summary.get("end_symbol") is not None,
+    ),
+)
 MEASURES = (
     Measure("held", _held, column=Column("held", ".1%")),
     Measure(
@@ -186,7 +261,9 @@ MEASURES = (
         _has_regions,
         Column("largest region", ".1f"),
     ),
+    *_LANGUAGE_MEASURES,
 )
+OF_LANGUAGE = tuple(each.name for each in _LANGUAGE_MEASURES)
 AT_END = tuple(each.name for each in MEASURES if each.at_end)
 CURVES = {each.name: each.curve for each in MEASURES if each.curve}
 TABLE_COLUMNS = {each.name: each.column for each in MEASURES if each.column}

@@ -18,11 +18,13 @@ from lewis_harness.engine.playing import by_move, playing
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.changes import spaced_games
+from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.options import MAX_CHECKPOINTS, MAX_RUNS
 from lewis_harness.jobs.setting import MAX_BYTES, Setting
+from lewis_harness.reports.formats import Table
 from lewis_harness.results import continuity, history
+from lewis_harness.results.kinds import over_time
 from lewis_harness.results.measures import Columns
-from lewis_harness.results.snapshots import over_time
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +74,7 @@ class Replay:
 
         with refusing_changes(setting.lineup.label):
             continuity.check_same_run(self.run, self._measures, play(recording), play)
-        return history.table(recording)
+        return history.table(recording, setting.game.script)
 
     @cached_property
     def outcome(self) -> Outcome:
@@ -120,7 +122,29 @@ class Replay:
         picture(0).save(path, save_all=True, append_images=others, duration=pauses, loop=0)
         return path
 
+    def tables(self, whole: bool = False) -> list[Table]:
+        """What the run ended with, where that is a table. Long ones are cut unless `whole`."""
+        return []
+
+    def write_page(self, path: str | Path) -> Path:
+        """Write how the run ended, with its tables and figure, as one HTML file."""
+        from lewis_harness.drawing import checked_path
+        from lewis_harness.reports.pages import Page
+
+        path, page = checked_path("page", path, (".html",)), Page(describe_game(self.setting.game))
+        page.paragraph(self.story)
+        for table in self.tables(whole=True):
+            page.table(table)
+        page.figure(self.draw(), "the run's end")
+        path.write_text(page.html(), encoding="utf-8")
+        return path
+
     def __repr__(self) -> str:
+        return "\n\n".join([self.story, *(table.text() for table in self.tables())])
+
+    @property
+    def story(self) -> str:
+        """How the run went, in two lines."""
         setting = self.setting
         result = "a convention after" if self.converged else "no convention in"
         result = "no threshold," if setting.threshold is None else result

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lewis_harness.results.measures import AT_END
+from lewis_harness.results.measures import AT_END, TABLE_COLUMNS
 
 Value = bool | int | float | str | None
 # What frames, files, summaries and tables call their own columns.
@@ -30,6 +30,8 @@ _TAKEN = {
         "cap",
         "schedule",
         "theory",
+        *("by_play", "end_symbol", "best_accuracy", "sampled_meanings"),
+        *(column.title for column in TABLE_COLUMNS.values() if column.of_language),
         "lately",
         "mean_capped_too_few",
         "mean_converged_too_few",

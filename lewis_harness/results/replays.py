@@ -7,14 +7,19 @@ from typing import Any, Protocol, TypeVar
 from lewis_env.checks import InputError, whole_number
 from lewis_env.games.building import make_game
 from lewis_env.games.script import Scripted
+from lewis_harness.engine.languages import Judging, languages
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import Outcomes
+from lewis_harness.jobs.changes import timeline
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_SEED, Options
 from lewis_harness.jobs.requests import make_setting, single_setting
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.results import continuity
+from lewis_harness.results.kinds import has_language
+from lewis_harness.results.language import Language
+from lewis_harness.results.language_replay import LanguageReplay, language_of
 from lewis_harness.results.measures import Columns, measure
 from lewis_harness.results.one_run import Replay, play_run, refusing_changes
 
@@ -55,6 +60,18 @@ def run_again(results: Runs, run: int) -> tuple[Outcomes, Recording]:
         return found, recording, measure(setting, found, range(run, run + 1))
 
     return played_again(results, range(run, run + 1), play, lambda found: found[2])[:2]
+
+
+def last_language(results: Runs, run: int, meanings: str) -> Language:
+    if not results.description.get("language"):
+        label = results.description["game"]
+        raise InputError(f"language is of a game of messages, and {label} is none. See agents(run)")
+    run = checked_run(results, run)
+    kept = results.columns.get("policies")
+    entries = run_again(results, run)[0].policies[0, -1] if kept is None else kept[run]
+    game = timeline(game_of(results), results.options.schedule).games[-1]
+    judged = Judging(game, results.options, results.description["language"]["by_play"])
+    return language_of(languages(judged, entries[None], run), meanings)
 
 
 def played_again(
@@ -99,7 +116,8 @@ def game_of(results: Runs) -> Scripted:
 
 
 def _replayed(setting: Setting, run: int, frames: int, played: int | None = None) -> Replay:
-    return Replay(setting, run, frames, played)
+    kind = LanguageReplay if has_language(setting) else Replay
+    return kind(setting, run, frames, played)
 
 
 def _row(columns: Columns, row: int) -> Columns:

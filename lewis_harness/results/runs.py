@@ -1,31 +1,31 @@
 """The runs of one setting."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lewis_env.checks import Floats, InputError, Ints, refusal
-from lewis_env.games.building import KEYS, AnyGame, make_game
+from lewis_env.games.building import GRAPH_KEYS, AnyGame, make_game
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.population import without_unused_seed
 from lewis_env.games.script import Scripted
-from lewis_env.measures import pair as measures
-from lewis_env.measures.thresholds import MARGIN
-from lewis_harness.jobs.changes import Timeline, describe_schedule, timeline
+from lewis_harness.jobs.changes import Timeline, timeline
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.reports import tables
 from lewis_harness.results import intervals
 from lewis_harness.results.chunks import Chunk
-from lewis_harness.results.measures import AT_END, CURVES, TABLE_COLUMNS, Columns
+from lewis_harness.results.measures import CURVES, TABLE_COLUMNS, Columns
+from lewis_harness.results.summaries import Summarizer
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from lewis_harness.results.language import Language
     from lewis_harness.results.one_run import Replay
     from lewis_harness.results.trained import TrainedAgents
 
@@ -132,6 +132,8 @@ class Results:
             for name, values in self.columns.items()
             if name.startswith("curve_") and not np.isnan(values).all()
         ]
+        if (self.description.get("language") or {}).get("end_symbol") is None:
+            found = [key for key in found if key != "message_length"]  # which is fixed
         usual = {key: each.title for key, each in CURVES.items() if key in found}
         return usual | {key: key for key in sorted(found) if key not in usual}
 
@@ -151,6 +153,20 @@ class Results:
         from lewis_harness.results.trained import agents_of
 
         return agents_of(self, run)
+
+    def language(self, run: int, meanings: str = "trained") -> "Language":
+        """The `(meanings, messages)` that a run of a game of messages ended with.
+
+        The run is played again unless `keep` was given.
+
+        Args:
+            run: Its index.
+            meanings: `trained`, of which the measures in these results are; `held-out`; or `all`.
+                Of more than 2,048 trained or 1,024 held-out ones, it is the judge's fixed sample.
+        """
+        from lewis_harness.results.replays import last_language
+
+        return last_language(self, run, meanings)
 
     def plot(self, measure: str = "games", **look: Any) -> "Figure":
         """The share of runs with a convention by `games`, or one learning curve.
@@ -178,119 +194,19 @@ class Results:
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
-        about, columns, converged = self.description, self.columns, self.converged
-        judged, reached = self.threshold is not None, self.games[converged]
-        failures = len(self) - len(reached)
-        basic = self._basic_game if about["win_stay"] else None
-        summary = {key: about[key] for key in ("learner", "game", "engine", "threshold")}
-        summary |= {
-            "criterion": self.criterion if judged else None,
-            "window": self.options.window if self.criterion == "window" else None,
-            "max_games": self.max_games,
-            "cap": self.options.cap,
-            "schedule": describe_schedule(self.options.schedule) or None,
-            "hold": self.options.hold,
-            "seed": self.seed,
-            "runs": len(self),
-            "failures": failures if judged else None,
-        }
-        estimates = {
-            "failure_rate": intervals.share(failures, len(self)),
-            "mean_capped": intervals.mean(self.games_sample),
-            "mean_converged": intervals.mean(intervals.of_games(reached, self.options.cap)),
-            "median": intervals.median(self.games, converged),
-        }
-        for name, estimate in estimates.items():
-            summary |= (estimate if judged else intervals.Interval(None)).named(name)
-        summary |= {
-            "mean_capped_too_few": len(self) < intervals.ENOUGH_RUNS if judged else None,
-            "mean_converged_too_few": len(reached) < intervals.ENOUGH_RUNS if judged else None,
-            "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
-            **{name: _mean(columns[name]) for name in AT_END if name in columns},
-            "rates_taken": self._rates_taken(),
-            "lately_games": self.options.window,
-            "lasted": self._lasted(),
-            "perfect_with_errors": self._best_success([0, 0], errors=True),
-            "failed_success": _mean(self.success[~converged]),
-            "predicted_games": _predicted(basic) if basic else None,
-            "games_per_second": float(columns["played"].sum() / self.seconds),
-            "uses_reveal": about["uses_reveal"],
-            "note": self._note() if judged else None,
-        }
-        summary["failed_greedy_success"] = summary.pop("greedy_success")
-        return summary
+        data = self.description, self.options, self.columns, self.seconds
+        return Summarizer(*data, self._basic_game()).summary()
 
-    def _rates_taken(self) -> str:
-        """When the runs ended, which is when their success and payoffs were read."""
-        hold, played = self.options.hold, self.columns["played"]
-        last_checkpoint = int(np.max(self.options.checkpoints, initial=0))
-        stopped = self.converged & (self.games + hold > last_checkpoint)
-        if self.criterion == "cumulative" or self.options.schedule or not stopped.any():
-            moment = f"at game {played.min():,}"
-            return moment if played.min() == played.max() else f"{moment}, or a failed run's cap"
-        if not hold:
-            return tables.ON_PASSING
-        moment = f"{hold:,} games after the convention"
-        if last_checkpoint:
-            moment += f" but not before game {last_checkpoint:,}"
-        return moment if self.converged.all() else f"{moment}, or at a failed run's cap"
-
-    def _lasted(self) -> bool | None:
-        """Whether the conventions were kept; None if the runs were not played on to see."""
-        if not self.converged.any() or self.threshold is None:
-            return None
-        if (held := _mean(self.held)) is not None:
-            return held >= tables.LASTING
-        played = self.columns["played"] - self.options.counts_from
-        played_on = self.converged & (played > self.games)
-        if self.criterion != "policy" or not played_on.any():
-            return None
-        return bool(np.mean(self.success[played_on] > self.threshold) >= tables.LASTING)
-
-    @cached_property
     def _basic_game(self) -> Game | None:
         """The two-player game that a pair or a graph plays last; None if it is another."""
         keywords = self.description["game_keywords"]
-        built_in = isinstance(self.game, AnyGame) if self.setting else keywords.keys() <= set(KEYS)
-        if "players" in keywords or "facts" in keywords or not built_in:
+        if not keywords.keys() <= {*GAME_KEYS, *GRAPH_KEYS}:
+            return None
+        if self.setting and not isinstance(self.game, AnyGame):
             return None
         if self.options.schedule:
             keywords = self.timeline.games[-1].keywords()
         return Game(**{key: keywords[key] for key in GAME_KEYS if key in keywords})
-
-    def _best_success(self, exploration: list[float], errors: bool) -> float | None:
-        """Of a perfect pair that plays at random for these shares of the time."""
-        game = self._basic_game if self.description["standard_payoffs"] else None
-        if game is None:
-            return None
-        sender, receiver = (
-            (1 - share) * policy + share / policy.shape[1]
-            for share, policy in zip(exploration, measures.perfect_policies(game), strict=True)
-        )
-        return float(measures.success_rate(game, sender, receiver, errors))
-
-    def _note(self) -> str | None:
-        """Why runs cannot pass the threshold, where that is known."""
-        if self.converged.all():
-            return None
-        bar, exploration = (self.threshold or 0) + MARGIN, self.description["exploration"]
-        by_payoffs = self.criterion in ("window", "cumulative")
-        looping = "long_run_success" in self.columns  # its payoffs do not follow the prior
-        for cause, shares in [("errors cap", [0.0, 0.0]), ("its exploration caps", exploration)]:
-            applies = any(shares) or (by_payoffs and self.description["has_errors"])
-            known = applies and not (by_payoffs and looping)
-            best = self._best_success(shares, by_payoffs) if known else None
-            if best is not None and best <= bar and self.criterion != "greedy":
-                advice = "policy" if cause == "errors cap" else "greedy"
-                return f'{cause} success at {best:.4f}, below θ; see criterion "{advice}"'
-        greedy = int((self.columns["greedy_success"] > bar).sum())
-        if (
-            greedy
-            and self.criterion == "policy"
-            and "graph" not in self.description["game_keywords"]
-        ):
-            return f"the greedy policies pass θ in {greedy} of the failed runs"
-        return None
 
 
 def joined(chunks: Sequence[Chunk]) -> Columns:
@@ -317,15 +233,3 @@ def _spread(values: Floats, limits: tuple[float, float] | None) -> list[float]:
         else:
             estimate = intervals.mean(intervals.Sample(values, *limits))
         return [*np.array(estimate, np.float64), *np.quantile(values, [0.1, 0.9])]
-
-
-def _mean(values: Floats) -> float | None:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else None
-
-
-@lru_cache(maxsize=256)
-def _predicted(game: Game) -> float:
-    from lewis_env import theory
-
-    return theory.expected_games(game)

@@ -10,7 +10,6 @@ from lewis_env.checks import Floats, Ints
 from lewis_env.measures import exact, long_run
 from lewis_env.measures.dialects import dialects
 from lewis_env.measures.pair import greedy
-from lewis_harness.engine.languages import Languages, languages
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.setting import Setting
@@ -74,37 +73,3 @@ class Snapshot:
         runs = ([policy[run] for policy in self.policies] for run in range(self.count))
         script, theta = self.setting.game.script, self.setting.threshold
         return [dialects(script, each, theta).sizes for each in runs]
-
-
-class LanguageSnapshot(Snapshot):
-    """Of a game of messages."""
-
-    @cached_property
-    def languages(self) -> Languages:
-        return languages(self.setting, self.entries, self.runs.start)
-
-    @cached_property
-    def success(self) -> Floats:
-        return self.languages.success
-
-    @property
-    def success_with_errors(self) -> Floats:
-        return self.languages.success_with_errors
-
-    def greedy_success(self, chosen: NDArray[np.bool_]) -> Floats:
-        games = self.languages.games
-        return self.languages.right[chosen, : games.trained] @ games.weights[: games.trained]
-
-
-def snapshot_type(setting: Setting) -> type[Snapshot]:
-    return LanguageSnapshot if setting.game.script.structured else Snapshot
-
-
-def has_policies(setting: Setting) -> bool:
-    return snapshot_type(setting) is Snapshot
-
-
-def over_time(setting: Setting, outcomes: Outcomes, runs: range, games: Ints) -> list[Snapshot]:
-    """After these `games`, which are the checkpoints: one for each phase of the schedule."""
-    kind, phases = snapshot_type(setting), setting.timeline.by_phase(games)
-    return [kind(setting.in_phase(phase), outcomes, runs, moments) for phase, moments in phases]

@@ -127,11 +127,12 @@ class Study(Sequence[Results]):
         Args:
             a: A learner's name.
             b: Another's.
-            measure: `games` to a convention, `failure_rate`, final `success`, or the `area` under
-                the learning curve as its mean height.
+            measure: `games` to a convention, `failure_rate`, final `success`, the `area` under
+                the learning curve as its mean height, or a measure of the language, such as
+                `held_out_success` or `topographic_similarity`.
             game: A game's label; by default every game that both played.
             curve: Another curve in the place of success, such as `success_with_errors`.
-            at: The checkpoint at which success is taken, or the area ends.
+            at: The checkpoint at which success or the language is taken, or the area ends.
         """
         asked = comparisons.question(_listed("measure", measure), curve, at)
         pairs: dict[frozenset[str], tuple[str, str]] = {}
