@@ -11,6 +11,7 @@ import forms
 import interfaces
 import jobs
 import language
+import loops
 import neural
 import waiting
 from lewis_env.checks import one_of
@@ -21,6 +22,7 @@ BENCHMARKS = {
     for benchmark in (
         waiting.waiting,
         batches.batches,
+        *(loops.loops, loops.dialogue_success),
         forms.forms,
         language.topographic_similarity,
         neural.stacked_runs,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from numbers import Real
 from typing import Any, cast
 
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 
 from lewis_env import evolution
 from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.games.dialogue import Dialogue
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.script import Scripted
@@ -22,6 +24,7 @@ MAX_DRAWN_NODES = 20_000
 MAX_NAMED_NODES = 40
 MAX_DIAGRAM_SYMBOLS = 16
 MAX_DRAWN_MEANINGS = 250
+MAX_NAMED_ROWS = 24
 
 
 def strategies(axes: Any, sender: Floats, receiver: Floats, first: int = 0) -> None:
@@ -63,6 +66,8 @@ def policies(
         axes.set(title=plain(move.name), ylabel="type" if move.role == "sender" else "heard")
         axes.set_xlabel("response" if move.role == "receiver" else "signal")
         axes.locator_params(integer=True)
+    if isinstance(game, Dialogue):
+        _name_a_dialogue(panels, game.facts)
     figure.colorbar(image, ax=panels[len(moves) - 1], label="probability")
     if count > len(moves):
         strategies(panels[2], tables[0][0], tables[1][0])
@@ -166,6 +171,19 @@ def phase_portrait(game: Game) -> Picture:
     axes.set_xlabel("share of senders with $t_0 → m_1$, $t_1 → m_0$")
     axes.set_ylabel("share of receivers with $m_0 → r_1$, $m_1 → r_0$")
     return figure
+
+
+def _name_a_dialogue(panels: Sequence[Axes], facts: int) -> None:
+    asker, sender, receiver = panels[:3]
+    asker.set(ylabel="fact needed", xlabel="question")
+    sender.set(ylabel="facts, question", xlabel="answer", xticks=[0, 1])
+    receiver.set(ylabel="fact needed, answer")
+    receiver.set_xticks([0, 1], ["false", "true"])
+    states = ["".join(letters) for letters in product("FT", repeat=facts)]
+    for axes, firsts, seconds in [(sender, states, facts), (receiver, range(facts), 2)]:
+        names = [f"{first}, {second}" for first, second in product(firsts, range(seconds))]
+        step = math.ceil(len(names) / MAX_NAMED_ROWS)
+        axes.set_yticks(range(0, len(names), step), names[::step], fontsize=7)
 
 
 def _is_point(node: object) -> bool:
