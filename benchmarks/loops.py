@@ -14,7 +14,7 @@ from lewis_harness import simulate
 from timing import Row, at_most, fastest, show
 
 RULES = ("roth-erev", "q-learning", "roth-erev-robust")
-RUNS, GAMES = 5, 40_000
+RUNS, GAMES = 10, 100_000
 
 
 def pairs() -> dict[str, tuple[Scripted, Scripted]]:

@@ -9,12 +9,12 @@ same to the last bit in a batch of any size and in any memory layout, which `np.
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
-from lewis_env.checks import Floats, InputError
+from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import Variable
 
 Variables = tuple[Variable, ...]
@@ -38,13 +38,13 @@ class Link(NamedTuple):
     """A table `[new, old]` that is never written out, since it is cheap to apply.
 
     `apply(array, axis)` multiplies by it and sums over `old`, whose axis becomes that of `new`.
-    Without it the two variables are equal.
+    Without it the two variables are equal. With `values` in its place, `old` is `values[new]`.
     """
 
     new: Variable
     old: Variable
     apply: Callable[[Floats, int], Floats] | None
-    symmetric: bool
+    values: Ints | None = None
 
 
 def constant(variables: Variables, table: Floats) -> Tensor:
@@ -90,6 +90,7 @@ class _Planner:
                 link = self.links.pop()
                 table = np.eye(self.sizes[link.old])
                 table = link.apply(table, 0) if link.apply else table
+                table = table if link.values is None else table[link.values]
                 self.tensors.append(self._diagonal(constant((link.new, link.old), table)))
             else:
                 ones = [self._ones((v,)) for v in kept if v not in left]
@@ -97,7 +98,9 @@ class _Planner:
 
     def _can_go(self, variable: Variable) -> bool:
         links = self._links_at(variable)
-        return len(links) <= 1 and all(link.symmetric or link.old == variable for link in links)
+        return len(links) <= 1 and all(
+            link.values is None or link.old == variable for link in links
+        )
 
     def _cost(self, variable: Variable) -> tuple[int, int, int]:
         around = [tensor for tensor in self.tensors if variable in tensor.variables]
@@ -120,6 +123,8 @@ class _Planner:
         self.tensors.append(self._summed(around, summed))
 
     def _through(self, tensor: Tensor, variable: Variable, link: Link) -> Tensor:
+        if link.values is not None:
+            return self._looked_up(tensor, link)
         other = link.new if variable == link.old else link.old
         axis = tensor.variables.index(variable)
         renamed = tuple(other if v == variable else v for v in tensor.variables)
@@ -127,12 +132,23 @@ class _Planner:
             tensor = self._map(lambda array: apply(array, axis), renamed, tensor)
         return self._diagonal(tensor._replace(variables=renamed))
 
+    def _looked_up(self, tensor: Tensor, link: Link) -> Tensor:
+        """All that follow from `link.new` go at once, so that no array has both it and them."""
+        lookups = [each for each in [link, *self.links] if each.values is not None]
+        known = {each.old: each.values for each in lookups if each.new == link.new}
+        known[link.new] = np.arange(self.sizes[link.new])
+        rest = _without(tensor.variables, tuple(known))
+        going = _without(tensor.variables, rest)
+        read = itemgetter(tuple(known[variable] for variable in going))
+        return self._map(read, (link.new, *rest), self._aligned(tensor, going + rest))
+
     def _summed(self, tensors: list[Tensor], summed: Variables) -> Tensor:
         first, second = self._product(tensors[:-1]), tensors[-1]
         shared = tuple(v for v in first.variables if v in second.variables)
         rows, columns = (_without(each.variables, shared) for each in (first, second))
         large = self._size(rows + summed + columns) >= MATRIX_PRODUCT
-        if rows and columns and large and set(summed) <= set(shared):
+        # A constant table is worth it even for one column, as a feedback loop's transitions are.
+        if rows and (columns or not first.inputs) and large and set(summed) <= set(shared):
             stack = _without(shared, summed)
             shape = [self.sizes[v] for v in stack + rows + columns]
             return self._map(

@@ -7,7 +7,7 @@ axes are batches. The policies are taken to be valid.
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -207,7 +207,7 @@ def _expectation(
         elif isinstance(step, Derive) and step.also:
             tensors.append(constant(variables, np.eye(sizes[step.variable])[step.values]))
         elif isinstance(step, Derive):
-            links.append(Link(step.source, step.variable, partial(_look_up, step.values), False))
+            links.append(Link(step.source, step.variable, None, step.values))
         elif isinstance(step, Error):
             links.append(_error(step.source, step.variable, step.rate if errors else 0))
         else:
@@ -237,11 +237,7 @@ def _error(source: Variable, variable: Variable, rate: float) -> Link:
         mixed += each * total(array, axis)
         return mixed
 
-    return Link(source, variable, mix if rate else None, True)
-
-
-def _look_up(values: Ints, array: Floats, axis: int) -> Floats:
-    return array.take(values, axis)
+    return Link(source, variable, mix if rate else None)
 
 
 def _evaluate(script: Script, policies: Policies, plan: Tensor) -> Floats:

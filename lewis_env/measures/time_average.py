@@ -55,7 +55,10 @@ def _averages(start: Floats, chances: Floats, rewards: Floats) -> Floats:
 
 def _rows(start: Floats, chances: Floats, rewards: Floats) -> Floats:
     """`[row, column, chain]`. Row 0 is the start, and each state's follows."""
-    rows = np.zeros((1 + len(start), STATES + len(start), len(rewards)))
+    shape, chains = (1 + len(start), STATES + len(start)), len(rewards)
+    # NumPy is fast along the innermost axis in memory, so that should be a long one.
+    many = chains > len(start)
+    rows = np.zeros((*shape, chains)) if many else np.zeros((chains, *shape)).transpose(1, 2, 0)
     rows[0, STATES:] = start[:, None]
     rows[1:, STATES:] = chances.transpose(1, 2, 0)
     rows[1:, GAMES], rows[1:, GAIN], rows[1:, LOSS] = 1, rewards.T.clip(0), (-rewards.T).clip(0)

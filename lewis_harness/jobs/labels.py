@@ -36,7 +36,7 @@ def label_games(descriptions: Iterable[dict[str, Any]]) -> None:
     namesakes: dict[str, dict[str, Keywords]] = defaultdict(dict)
     settings = defaultdict(list)
     for about in descriptions:
-        settings[repr(about["game_keywords"])].append(about)
+        settings[game_key(about["game_keywords"])].append(about)
     for key, (about, *_) in settings.items():
         namesakes[_label(about["game_keywords"])][key] = about["game_keywords"]
     for label, games in namesakes.items():
@@ -48,6 +48,14 @@ def label_games(descriptions: Iterable[dict[str, Any]]) -> None:
         for key in games:
             for about in settings[key]:
                 about["game"] = f"{label} ({own[key]})" if own.get(key) else label
+
+
+def game_key(keywords: Keywords) -> str:
+    """The same text for the same game, and another for any other."""
+    table = keywords.get("transitions")
+    if not isinstance(table, list):
+        return repr(keywords)
+    return repr(keywords | {"transitions": hashlib.sha256(np.array(table).tobytes()).digest()})
 
 
 def one_line(text: str) -> str:
@@ -75,6 +83,8 @@ def describe_value(key: str, value: Any) -> str:
         return f"({len(value):,} edges){digest(value)}"
     if key == "held_out" and isinstance(value, list) and len(_text(value)) > MAX_VALUE_LENGTH:
         return f"({len(value):,} meanings){digest(value)}"
+    if key == "transitions" and isinstance(value, list):  # as text a large one takes seconds
+        return f"(table){_hashed(np.array(value, '<f8').tobytes())}"
     if key == "prior":
         weights = _whole_weights(value) or value
         text, exact = ":".join(map(_text, weights[:MAX_VALUE_LENGTH])), _shown_exactly(weights)
@@ -136,5 +146,8 @@ def _recipe(keywords: Keywords) -> Keywords | None:
 
 
 def digest(value: Any) -> str:
-    hashed = hashlib.sha256(json.dumps(value, default=str).encode()).digest()
-    return "#" + base64.b32encode(hashed[:5]).decode().lower()
+    return _hashed(json.dumps(value, default=str).encode())
+
+
+def _hashed(content: bytes) -> str:
+    return "#" + base64.b32encode(hashlib.sha256(content).digest()[:5]).decode().lower()

@@ -18,7 +18,7 @@ from lewis_env.games.message import MESSAGE_KEYS, MessageGame
 from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Scripted
 from lewis_env.specs import canonical_spec, make_learner, rooted
-from lewis_harness.jobs.labels import describe_game
+from lewis_harness.jobs.labels import describe_game, game_key
 from lewis_harness.jobs.learners import ROLES, Lineup, as_data, lineup, told_apart
 from lewis_harness.jobs.options import MAX_RUNS, OPTION_KEYS
 from lewis_harness.jobs.requests import Request, settings_for
@@ -196,7 +196,7 @@ def _games(blocks: dict[str, Axes], folder: Path) -> list[_GamePoint]:
                 keywords["graph"] = folder / Path(graph).expanduser()
             with at(place):
                 game = make_game(**keywords)
-                if (key := repr(game.keywords())) in points:
+                if (key := game_key(game.keywords())) in points:
                     raise InputError(f"{describe_game(game)} stands twice in the grid")
             points[key] = _GamePoint(
                 game, varied, fixed, f", {place}" if len(blocks) > 1 else "", place
