@@ -72,10 +72,11 @@ class _Drawing(NatureStep):
 
     def settle(self, values: Values) -> None:
         # As `chance.draw_in_row`, in Python's numbers, which are faster for one game.
-        cuts, outcomes, starts, size = self._lotteries
+        slots, starts, size = self._lotteries
         position = values[self._variable] * size
-        slot = starts.item(self._row(values)) + int(position)
-        values[self._variable] = outcomes.item(2 * slot + (position >= cuts.item(slot)))
+        place = starts.item(self._row(values)) + 2 * int(position)
+        drawn = position if position < slots.item(place) else slots.item(place + 1)
+        values[self._variable] = int(drawn)
 
 
 class _Deriving(NatureStep):

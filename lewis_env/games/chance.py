@@ -22,10 +22,12 @@ class Lottery(NamedTuple):
 
 
 class Lotteries(NamedTuple):
-    """Alias tables of `size` slots, end to end. Row r has the one from slot `starts[r]` on."""
+    """Alias tables of `size` slots, end to end. Row r has the one from `starts[r]` on.
 
-    cuts: Floats
-    outcomes: Ints
+    A slot's cut and its other outcome lie side by side, since a large table is seldom in the cache.
+    """
+
+    slots: Floats
     starts: Ints
     size: int
 
@@ -71,9 +73,12 @@ def lotteries(chances: Floats) -> Lotteries:
     """For each row along the last axis. Rows that are alike share a table."""
     size, places = chances.shape[-1], dict[bytes, int]()
     rows = np.asarray(chances, np.float64).reshape(-1, size)
-    starts = [size * places.setdefault(row.tobytes(), len(places)) for row in rows]
-    cuts, outcomes = zip(*(lottery(np.frombuffer(row)) for row in places), strict=True)
-    return Lotteries(np.concatenate(cuts), np.concatenate(outcomes), np.array(starts), size)
+    starts = [2 * size * places.setdefault(row.tobytes(), len(places)) for row in rows]
+    slots = np.empty((len(places), size, 2))
+    for own, row in zip(slots, places, strict=True):
+        cuts, outcomes = lottery(np.frombuffer(row))
+        own[:, 0], own[:, 1] = cuts, outcomes[1::2]
+    return Lotteries(slots.ravel(), np.array(starts), size)
 
 
 def link(rate: float, symbols: int) -> Link:
@@ -88,8 +93,9 @@ def draw(table: Lottery, u: Any) -> Any:
 
 def draw_in_row(tables: Lotteries, row: Any, u: Any) -> Any:
     position = u * tables.size
-    slot = tables.starts[row] + np.int64(position)
-    return tables.outcomes[2 * slot + (position >= tables.cuts[slot])]
+    slot = np.int64(position)
+    place = tables.starts[row] + 2 * slot
+    return slot + (position >= tables.slots[place]) * (np.int64(tables.slots[place + 1]) - slot)
 
 
 def error_shift(passage: Link, u: Any) -> Any:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import marshal
 import math
 import re
 from collections import defaultdict
@@ -55,7 +56,7 @@ def game_key(keywords: Keywords) -> str:
     table = keywords.get("transitions")
     if not isinstance(table, list):
         return repr(keywords)
-    return repr(keywords | {"transitions": hashlib.sha256(np.array(table).tobytes()).digest()})
+    return repr(keywords | {"transitions": describe_value("transitions", table)})
 
 
 def one_line(text: str) -> str:
@@ -83,8 +84,8 @@ def describe_value(key: str, value: Any) -> str:
         return f"({len(value):,} edges){digest(value)}"
     if key == "held_out" and isinstance(value, list) and len(_text(value)) > MAX_VALUE_LENGTH:
         return f"({len(value):,} meanings){digest(value)}"
-    if key == "transitions" and isinstance(value, list):  # as text a large one takes seconds
-        return f"(table){_hashed(np.array(value, '<f8').tobytes())}"
+    if key == "transitions" and isinstance(value, list):  # as JSON a large one takes seconds
+        return f"(table){_hashed(marshal.dumps(value, 2))}"
     if key == "prior":
         weights = _whole_weights(value) or value
         text, exact = ":".join(map(_text, weights[:MAX_VALUE_LENGTH])), _shown_exactly(weights)
