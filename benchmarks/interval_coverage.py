@@ -12,7 +12,7 @@ from scipy import stats
 
 from lewis_env import Game
 from lewis_harness import Options, simulate
-from lewis_harness.experiments import PAPER_RULES
+from lewis_harness.jobs.defaults import PAPER_RULES
 from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 

@@ -6,11 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lewis_agents.neural import sb3
 from lewis_env.checks import flag, refusal
 from lewis_env.games.script import Scripted
+from lewis_harness.jobs.defaults import PAPER_RULES as PAPER_RULES
+from lewis_harness.jobs.defaults import SB3_LEARNERS as SB3_LEARNERS
+from lewis_harness.jobs.defaults import default_learners
 from lewis_harness.jobs.labels import label_games
-from lewis_harness.jobs.learners import lineup, told_apart
+from lewis_harness.jobs.learners import Lineup, lineup, told_apart
 from lewis_harness.jobs.progress import progress_bar
 from lewis_harness.jobs.requests import Request, settings_for, single_setting
 from lewis_harness.jobs.scheduling import Schedule, Task, checked_workers
@@ -23,11 +25,6 @@ from lewis_harness.results.study import Problem, RunError, Study
 if TYPE_CHECKING:
     from lewis_harness.results.store import Store
 
-PAPER_RULES = (
-    *("win-stay-lose-inaction", "roth-erev", "roth-erev-robust"),
-    *("q-learning", "softmax-q-learning", "learning-automaton"),
-)
-SB3_LEARNERS = ("ppo", "a2c", "dqn", "ppo-tuned", "a2c-tuned", "dqn-tuned")
 Folder = str | Path | None
 OnResults = Callable[[Results], None] | None
 
@@ -113,17 +110,21 @@ def compare(
     """Play several learners on one game, each in all roles; a `Pair` mixes two.
 
     `agents` may map names to learners. By default they are the paper's rules and, if it is
-    installed, Stable-Baselines3's PPO, A2C and DQN, stock and tuned. Unless `runs` is given,
-    slower learners get fewer. `hold` is 1,000 by default. `on_results` is called with each
-    learner's `Results` as soon as they are complete. The rest is as in `simulate`.
+    installed, Stable-Baselines3's PPO, A2C and DQN, stock and tuned. For messages they are those of
+    `compositional`, `reinforce`, `reinforce-supervised` and `q-learning` that can play the game.
+    Unless `runs` is given, slower learners get fewer. `hold` is 1,000 by default. `on_results` is
+    called with each learner's `Results` as soon as they are complete. The rest is as in `simulate`.
 
     If a learner raises, the others finish, and then a `RunError` carries their results.
     """
-    notes = []
-    if agents is None and sb3.installed():
-        agents = PAPER_RULES + SB3_LEARNERS
-    elif agents is None:
-        agents, notes = PAPER_RULES, [f"PPO, A2C and DQN were left out. {sb3.MISSING}."]
+    notes: list[str] = []
+
+    def settings_of(lineups: Iterable[Lineup]) -> list[Setting]:
+        requests = [Request(game, each, runs) for each in lineups]
+        return settings_for(requests, options, manifest_of(out), comparing=True)
+
+    if agents is None:
+        agents, notes = default_learners(game, lambda spec: settings_of([lineup(spec)]))
     if isinstance(agents, str) or not isinstance(agents, Iterable):
         raise refusal("agents", "a list of learners", agents)
     if not (on_results is None or callable(on_results)):
@@ -134,8 +135,7 @@ def compare(
     ]
     if not lineups:
         raise refusal("agents", "at least one learner", [])
-    requests = [Request(game, each, runs) for each in told_apart(lineups)]
-    settings = settings_for(requests, options, manifest_of(out), comparing=True)
+    settings = settings_of(told_apart(lineups))
     study = run_settings(settings, workers, scheduler, out, progress, on_results=on_results)
     study.notes += notes
     return study

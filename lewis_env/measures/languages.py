@@ -4,6 +4,8 @@
 numbers from 0 up. In a message, 0 is no symbol: it fills the places after the end.
 """
 
+from functools import partial
+
 import numpy as np
 
 from lewis_env.checks import Floats, Ints
@@ -36,11 +38,16 @@ def ranked(values: np.ndarray) -> Ints:
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
+def sums(owners: np.ndarray, terms: Floats | None, count: int = 0) -> Floats:
+    """Of each owner's terms, which are 1 if there are none."""
+    return np.bincount(owners, terms, count).astype(np.float64, copy=False)
+
+
 def frequencies(messages: Ints, weights: Floats) -> Floats:
     """`[language, row]`: the share that the row's message has of all. `weights` sum to 1."""
     count, numbers = len(messages), numbered(messages)
     kinds = ranked(numbers + np.arange(count)[:, None] * (numbers.max() + 1))
-    return np.bincount(kinds.ravel(), np.tile(weights, count))[kinds]
+    return sums(kinds.ravel(), np.tile(weights, count))[kinds]
 
 
 def entropy(messages: Ints, weights: Floats) -> Floats:
@@ -84,9 +91,7 @@ def _mean_gap(
     counts, levels = np.arange(rows + 1), int(level.max()) + 1
     n_log_n = counts * np.log(counts.clip(min=1))
 
-    def by_feature(owners: Ints, terms: Floats) -> Floats:
-        return np.bincount(owners, terms, features)
-
+    by_feature = partial(sums, count=features)
     owners, _, of_level = _tally(feature, level, levels)
     unlisted = rows - np.bincount(feature, minlength=features)
     varies = np.bincount(owners, minlength=features) + (unlisted > 0) > 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.measures.distances import Distances, edit, hamming
-from lewis_env.measures.languages import DIGITS, numbered
+from lewis_env.measures.languages import DIGITS, numbered, sums
 
 BLOCK_ROWS, BLOCK_COLUMNS = 128, 2048  # small enough for the processor's cache
 MOST_CELLS = 1 << 16  # of a histogram with a cell for every two whole distances
@@ -34,7 +34,7 @@ def correlation(
     blocks = _blocks(first, second, rows, repeats)
     if not (first.levels and second.levels and first.levels * second.levels <= MOST_CELLS):
         return _of_any_distances(blocks, rows)
-    joint = np.zeros(first.levels * second.levels)
+    joint: Floats = np.zeros(first.levels * second.levels)
     kind = np.min_scalar_type(len(joint))
     for x, y, weights in blocks:
         joint += np.bincount(x.astype(kind) * second.levels + y, weights, len(joint))
@@ -116,8 +116,8 @@ def _of_any_distances(blocks: Iterator[Block], rows: int) -> Correlation:
     counts, varies = product.copy(), []
     for distances in (x, y):
         places = np.unique(distances, return_inverse=True)[1]
-        product *= _standard_ranks(np.bincount(places, counts))[places]
-        varies.append(places.any())
+        product *= _standard_ranks(sums(places, counts))[places]
+        varies.append(bool(places.any()))
     return Correlation(_tidy(product.sum()), *varies)
 
 
@@ -132,11 +132,11 @@ def _merged(x: np.ndarray, y: np.ndarray, weights: Floats | None) -> tuple[Float
     cells = np.searchsorted(xs, x) * len(ys) + np.searchsorted(ys, y)
     if len(xs) * len(ys) > 4 * len(x):
         used, cells = np.unique(cells, return_inverse=True)
-        counts = np.bincount(cells, weights)
+        counts = sums(cells, weights)
     else:
-        counts = np.bincount(cells, weights)
+        counts = sums(cells, weights)
         counts = counts[used := np.flatnonzero(counts)]
-    return xs[used // len(ys)], ys[used % len(ys)], counts.astype(np.float64)
+    return xs[used // len(ys)], ys[used % len(ys)], counts
 
 
 def _standard_ranks(counts: Floats) -> Floats:

@@ -102,8 +102,9 @@ def compare(
     """Compare learners in a table and a figure.
 
     By default they are the paper's rules, and PPO, A2C and DQN. The game has 3 types, 1 % errors
-    and a cap of 10,000 games, each until an option changes it. A prior, payoffs or more players
-    make a game of your own instead, with no errors and a cap of 100,000, as in lewis run.
+    and a cap of 10,000 games, each until an option changes it. Any other option of the game makes
+    one of your own instead, with no errors and a cap of 100,000, as in lewis run. Messages have
+    default learners of their own.
     """
     figure = _figure_path(files)
 

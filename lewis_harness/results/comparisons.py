@@ -112,7 +112,7 @@ def differences(
     pairs: Iterator[tuple[Results, Results]], count: int, asked: Question, notes: Sequence[str]
 ) -> Differences:
     """Of `count` pairs, by Bonferroni's correction, which gives intervals as well as p-values."""
-    comparisons, rows, explained = count * len(asked.measures), [], []
+    comparisons, rows, explained = count * len(asked.measures), [], list[str]()
     for pair in pairs:
         for measure in asked.measures:
             (first, note), (second, other_note) = (sample(each, measure, asked) for each in pair)

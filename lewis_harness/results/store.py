@@ -75,6 +75,7 @@ class Store:
         self._waiting: list[tuple[Entry, Chunk]] = []
         self._waiting_bytes, self._flushed = 0, time.monotonic()
         self.manifest: Manifest = {}
+        self.runs, self._schemas = SavedRuns(), list[object]()
         self._open()
 
     def begin(self, entries: list[Entry], options: Options) -> None:

@@ -8,7 +8,9 @@ import pytest
 
 from lewis_env import Game, InputError, MessageGame, compositionality
 from lewis_harness import compare, load, report, simulate, sweep
+from lewis_harness.jobs.defaults import default_learners
 from lewis_harness.jobs.labels import describe_game
+from lewis_harness.jobs.requests import single_setting
 from lewis_harness.jobs.sweeps import read_sweep
 
 STRUCTURE = (
@@ -149,6 +151,15 @@ def test_a_difference_takes_the_measures_of_a_language(study):
     assert gap("message_length").estimate == pytest.approx((q - basic)[:, 1].mean())
     assert gap("message_length", at=10).estimate == pytest.approx((q - basic)[:, 0].mean())
     assert gap("area", curve="message_length").estimate == pytest.approx((q - basic).mean())
+
+
+def test_a_comparison_leaves_out_the_default_learners_that_cannot_play():
+    def check(spec):
+        return single_setting(MessageGame([10] * 6), spec, 1, {})
+
+    learners, notes = default_learners(MessageGame([10] * 6), check)
+    assert "compositional" in learners and "q-learning" not in learners
+    assert "q-learning was left out: game is too large" in notes[-1]
 
 
 def test_only_a_game_of_messages_has_a_language():
