@@ -1,30 +1,36 @@
 """Cross-play: the senders of each run with the receivers of every run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lewis_env.checks import Floats, InputError, flag, refusal, whole_number
+from lewis_env.checks import Floats, InputError, Ints, flag, refusal, whole_number
+from lewis_env.envs.actions import action_size, observation_size
 from lewis_env.games.script import Script, Scripted
+from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact, long_run
 from lewis_env.measures.optimum import success_limits
+from lewis_env.measures.pair import greedy
 from lewis_env.protocol import side_of
+from lewis_harness.engine.fixed_games import fixed_games
 from lewis_harness.engine.playing import by_move
 from lewis_harness.experiments import run_settings
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.setting import Setting, check_kept_size, script_of
-from lewis_harness.results.measures import Columns
+from lewis_harness.results.kept_agents import MOST_RUNS as MOST_KEPT
 from lewis_harness.results.replays import game_of, played_again
 from lewis_harness.results.runs import Results
+from lewis_harness.results.trained import judged_by_play
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_RUNS = 5000
-_played_again: WeakKeyDictionary[Results, Floats] = WeakKeyDictionary()
+_played_again: WeakKeyDictionary[Results, Results] = WeakKeyDictionary()
 
 
 class CrossPlay(np.ndarray):
@@ -64,7 +70,8 @@ def cross_play(
     """The exact success rate of each run's last sender with each run's last receiver.
 
     Errors count where the game has them. Relays go with the senders of their run, and a dialogue's
-    asker with its receiver. Runs whose policies were not kept are played again, once.
+    asker with its receiver. Runs whose policies were not kept are played again, once. In a
+    `MessageGame` it is the accuracy, taken as it was for the runs themselves.
 
     Args:
         results: The runs that give the senders, and by default the receivers too.
@@ -85,7 +92,9 @@ def cross_play(
         if game.keywords() != other.keywords():
             raise InputError("game is missing: the senders and receivers learned different games")
     script = script_of(game)
-    most = MAX_RUNS if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
+    by_play = any(map(judged_by_play, sides))
+    limit = MOST_KEPT if by_play else MAX_RUNS
+    most = limit if runs is None else whole_number("runs", runs, 1, limit)
     for side, own in zip(sides, shapes, strict=True):
         if own != _shapes(script):
             raise InputError(
@@ -94,18 +103,15 @@ def cross_play(
             )
         if runs is None and len(side) > most:
             raise InputError(f"cross-play takes at most {most:,} runs; give runs to take the first")
-    sending, receiving = (
-        by_move(script, _last_policies(side, min(most, len(side)), workers, progress))
-        for side in sides
-    )
-    matrix = np.empty((len(sending[0]), len(receiving[0]))).view(CrossPlay)
-    success = long_run.success if flag("in_the_long_run", in_the_long_run) else exact.success_rate
-    for run in range(len(matrix)):
-        policies = [
-            others if side_of(move.role) == "receiver" or move.response is not None else ours[run]
-            for move, ours, others in zip(script.moves, sending, receiving, strict=True)
-        ]
-        matrix[run] = success(script, policies, errors=True)
+    counts = [min(most, len(side)) for side in sides]
+    kept = [_with_kept(*each, workers, progress) for each in zip(sides, counts, strict=True)]
+    if flag("in_the_long_run", in_the_long_run) and script.structured:
+        raise InputError("in_the_long_run is for feedback loops, and a game of messages is none")
+    if by_play:
+        matrix = _played(script, kept, counts).view(CrossPlay)
+    else:
+        success = long_run.success if in_the_long_run else exact.success_rate
+        matrix = _computed(script, kept, counts, success).view(CrossPlay)
     names = " → ".join(dict.fromkeys(side.learner for side in sides))
     matrix._title = (
         f"{'long-run ' if in_the_long_run else ''}cross-play of {names}; {describe_game(game)}"
@@ -114,23 +120,68 @@ def cross_play(
     return matrix
 
 
+def _computed(
+    script: Script, sides: list[Results], counts: list[int], success: Callable[..., Floats]
+) -> Floats:
+    def policies(side: Results, count: int) -> list[Floats]:
+        tables = by_move(script, side.columns["policies"][:count])
+        greedily = script.structured and side.criterion != "policy"
+        return list(map(greedy, tables)) if greedily else tables
+
+    (sending, receiving), matrix = map(policies, sides, counts), np.empty(counts)
+    for run in range(len(matrix)):
+        met = [
+            others if side_of(move.role) == "receiver" or move.response is not None else ours[run]
+            for move, ours, others in zip(script.moves, sending, receiving, strict=True)
+        ]
+        matrix[run] = success(as_tables(script), met, errors=True)
+    return matrix
+
+
+def _played(script: Script, sides: list[Results], counts: list[int]) -> Floats:
+    games, matrix = fixed_games(script), np.empty(counts)
+    receivers = [sides[1].agents(run).receiver.greedy_batch for run in range(counts[1])]
+    for run in range(counts[0]):
+        sender = _asked_once(sides[0].agents(run).sender.greedy_batch)
+        matrix[run] = [games.success([sender, each], errors=True) for each in receivers]
+    return matrix
+
+
+def _asked_once(sender: Callable[[Ints], Ints]) -> Callable[[Ints], Ints]:
+    """It sees the same meanings, whoever listens."""
+    said: list[Ints] = []
+
+    def say(meanings: Ints) -> Ints:
+        if not said:
+            said.append(sender(meanings))
+        return said[0]
+
+    return say
+
+
 def _shapes(script: Script) -> str:
-    moves = ", ".join(f"{move.role} {move.observations} × {move.actions}" for move in script.moves)
+    moves = ", ".join(
+        f"{move.role} {observation_size(move)} × {action_size(move)}" for move in script.moves
+    )
     return moves if script.members == 1 else f"{script.members:,} nodes with {moves}"
 
 
-def _last_policies(results: Results, runs: int, workers: int | None, progress: bool) -> Floats:
+def _with_kept(results: Results, runs: int, workers: int | None, progress: bool) -> Results:
+    """These results, or their first `runs` played again with `keep`."""
     if np.isnan(results.success[:runs]).any():
         raise InputError(f"cross-play is computed from policy(), which {results.learner} lacks")
 
-    def play(setting: Setting) -> Columns:
+    def play(setting: Setting) -> Results:
         keeping = replace(setting, options=replace(setting.options, keep=True), runs=runs)
         check_kept_size([keeping])
-        return run_settings([keeping], workers, progress=progress)[0].columns
+        return run_settings([keeping], workers, progress=progress)[0]
 
-    if "policies" in results.columns:
-        return results.columns["policies"][:runs]
+    agents = results.setting.kept_agents if results.setting else {}
+    has_agents = all(run in agents for run in range(runs))
+    if has_agents if judged_by_play(results) else "policies" in results.columns:
+        return results
     if len(_played_again.get(results, ())) < runs:
-        columns = played_again(results, range(runs), play, lambda found: found)
-        _played_again[results] = columns["policies"]
-    return _played_again[results][:runs]
+        _played_again[results] = played_again(
+            results, range(runs), play, lambda found: found.columns
+        )
+    return _played_again[results]

@@ -77,14 +77,15 @@ class Meanings:
             return self.trained(uniforms * self.trained_count)
         return self.trained(self._cumulative.searchsorted(uniforms, side="right"))
 
-    def among_others(self, meanings: Ints, uniforms: Floats) -> Ints:
+    def among_others(self, meanings: Ints, uniforms: Floats, trained: bool = True) -> Ints:
         """`[game, candidate, attribute]`: each meaning among other trained ones, in random order.
 
         The others differ, and are drawn alike. A game takes two uniform numbers for a candidate.
+        Held-out meanings, which are not `trained`, have one more to draw from.
         """
         for_order, for_others = np.split(uniforms, 2, axis=1)
         own, last = number_of(meanings, self.attributes)[:, None], self.trained_count - 1
-        others = self._trained_at(chance.distinct(last, for_others[:, 1:]))
+        others = self._trained_at(chance.distinct(last + (not trained), for_others[:, 1:]))
         others = np.where(others == own, self._trained_at(np.array([last])), others)
         shuffled = np.take_along_axis(np.hstack([own, others]), for_order.argsort(axis=1), axis=1)
         return rows_of(shuffled, self.attributes)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from lewis_agents.rules.frozen import FrozenAgent
 from lewis_agents.runtime.equations import ALL
 from lewis_env.checks import Ints
-from lewis_env.envs.fixed_agents import FixedAgent
+from lewis_env.envs.fixed_agents import fixed_agent
 from lewis_env.envs.nature import Values
 from lewis_env.envs.referee import Referee
-from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import Move, Script
 from lewis_harness.engine.judge import Judge
 from lewis_harness.engine.play_judge import PlayJudge
@@ -106,13 +106,6 @@ class Batches:
 
 
 def _frozen_act(player: Player, move: Move, nature: np.random.Generator) -> Callable[[Ints], Ints]:
-    if hasattr(player.agent, "act_batch"):
-        return player.agent.act_batch
-    act = FixedAgent(player.agent.policy(), nature).act_batch
-    seen, chosen = move.observation_parts, move.action_parts
-
-    def on_rows(observations: Ints) -> Ints:
-        actions = act(number_of(observations, seen))
-        return rows_of(actions, chosen) if chosen else actions
-
-    return on_rows if seen else act
+    if isinstance(player.agent, FrozenAgent):
+        return player.choose if player.greedy else player.agent.act_batch
+    return fixed_agent(player.agent.policy(), nature, move).act_batch

@@ -44,7 +44,7 @@ class FixedGames:
         held_out = meanings.held_out(rng.choice(meanings.held_out_count, count, replace=False))
         self.trained, self.meanings = len(trained), np.vstack([trained, held_out])
         self.weights = np.r_[shares, np.ones(count) / max(count, 1)]
-        self._surroundings = [step.variable for step in script.steps if isinstance(step, Among)]
+        self._surroundings = [step for step in script.steps if isinstance(step, Among)]
         sample = _repeated(shares, MOST_TRAINED)
         self.told, self.cases = np.arange(len(self.meanings)), self.trained
         if self._surroundings:
@@ -122,11 +122,14 @@ class FixedGames:
         return rows[order], counts[order] / MOST_TRAINED
 
     def _deal(self, told: Ints) -> Dealt:
-        meanings, uniforms = self.meanings[told], partial(_fixed_uniforms, len(told))
-        candidates = {
-            v: self._plan.nature[v].many([meanings], uniforms) for v in self._surroundings
-        }
-        return {TYPE: meanings} | candidates
+        dealt, count = {TYPE: self.meanings[told]}, np.count_nonzero(told < self.trained)
+        for step in self._surroundings:
+            luck = _fixed_uniforms(len(told), step.number, 2 * step.size)
+            parts = [self._all.among_others(dealt[TYPE][:count], luck[:count])]
+            if count < len(told):
+                parts.append(self._all.among_others(dealt[TYPE][count:], luck[count:], False))
+            dealt[step.variable] = np.concatenate(parts).reshape(len(told), -1)
+        return dealt
 
     def _play(self, dealt: Dealt, choose: Choose, errors: bool) -> Values:
         plan, moves, values = self._plan, zip(self._plan.turns, choose, strict=True), []

@@ -82,7 +82,3 @@ def deal_labels(script: Script, move: Move, rng: np.random.Generator | None) -> 
     if not script.structured:
         return SymbolLabels(move, order(move.actions))
     return RowLabels(script, move, [order(size) for size in script.parts[TYPE]])
-
-
-def as_labels(script: Script, move: Move, labels: AnyLabels | Sequence[int]) -> AnyLabels:
-    return labels if isinstance(labels, AnyLabels) else SymbolLabels(move, labels)

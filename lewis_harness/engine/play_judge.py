@@ -40,7 +40,8 @@ class PlayJudge:
         self._played, self._won, self._strikes = 0, 0.0, 0
 
     def read(self, player: Player, *_: object) -> None:
-        self._changed = True
+        """One of our own agents may say that a batch left its choices as they were."""
+        self._changed |= not player.trusted or bool(getattr(player.agent, "changed", True))
 
     def decide(self) -> None:
         if self._witnesses and self._changed:

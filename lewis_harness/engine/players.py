@@ -132,7 +132,8 @@ class Player:
         self.greedy: Callable[[Ints], Ints] | None = None
         if serves and hasattr(agent, "greedy_batch"):
             require_methods(agent, "greedy_batch")
-            self.greedy = AuditedGreedy(agent, self._size, self.name, None if self.trusted else rng)
+            ours = self.trusted and not self.frozen  # what is frozen may be anyone's
+            self.greedy = AuditedGreedy(agent, self._size, self.name, None if ours else rng)
             self.read = None if setting.by_play else self._greedy_table
             method = "greedy_batch"
         elif has_policy:

@@ -97,8 +97,7 @@ def profile(learner: Any) -> Profile:
 def has_only_greedy(learner: Any) -> bool:
     """Whether its agents are known to have `greedy_batch` in place of `policy()`."""
     maker = learner.func if isinstance(learner, partial) else learner
-    known = hasattr(maker, "greedy_batch") and not hasattr(maker, "policy")
-    return known or isinstance(learner, FrozenGreedy)
+    return hasattr(maker, "greedy_batch") and not hasattr(maker, "policy")
 
 
 @dataclass(frozen=True)

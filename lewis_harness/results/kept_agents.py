@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 from lewis_agents.runtime.global_generators import kept_globals
 from lewis_agents.runtime.pickling import dumps
+from lewis_env.checks import Ints
+from lewis_env.games.rows import Parts
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.jobs.setting import Setting
 
@@ -22,11 +24,17 @@ class SavedModel(NamedTuple):
     """Holds a Stable-Baselines3 model that was trained in another process."""
 
     model: Any
+    parts: Parts = ()  # of its actions
+
+    def greedy_batch(self, observations: Ints) -> Ints:
+        from lewis_agents.neural.sb3_agent import greedy_actions
+
+        return greedy_actions(self.model, observations, self.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = io.BytesIO()
         self.model.save(file)
-        return _saved_model, (type(self.model), file.getvalue())
+        return _saved_model, (type(self.model), file.getvalue(), self.parts)
 
 
 class WithItsCode(NamedTuple):
@@ -98,7 +106,7 @@ def portable(last: LastAgent) -> LastAgent:
     """The adapter's own pickle would play all its games again."""
     agent: Any = last.agent
     is_adapter = type(agent).__module__ == "lewis_agents.neural.sb3_agent"
-    return last._replace(agent=SavedModel(agent.model)) if is_adapter else last
+    return last._replace(agent=SavedModel(agent.model, agent.parts)) if is_adapter else last
 
 
 def standalone(last: LastAgent) -> LastAgent:
@@ -116,6 +124,6 @@ def _unpickled(data: bytes) -> Sequence[LastAgent] | None:
     return _Unpickler(io.BytesIO(data)).load()
 
 
-def _saved_model(algorithm: Any, data: bytes) -> SavedModel:
+def _saved_model(algorithm: Any, data: bytes, parts: Parts = ()) -> SavedModel:
     with kept_globals():  # loading seeds them
-        return SavedModel(algorithm.load(io.BytesIO(data), device="cpu"))
+        return SavedModel(algorithm.load(io.BytesIO(data), device="cpu"), parts)

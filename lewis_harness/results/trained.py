@@ -1,32 +1,50 @@
 """The agents that a run ended with, in the game's own labels."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
-from typing import Any
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Sized
+from copy import deepcopy
+from functools import cache, cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError, Ints, refusal, symbol
+from lewis_agents.runtime.greedy import likeliest
+from lewis_agents.runtime.states import copy_of
+from lewis_env.checks import Floats, InputError, Ints, checked_rows, refusal
+from lewis_env.envs.actions import action_check, action_size, observation_size
 from lewis_env.envs.batcher import learns_in_batches
-from lewis_env.envs.fixed_agents import FixedAgent
-from lewis_env.games.script import Script
+from lewis_env.envs.fixed_agents import FixedAgent, fixed_agent
+from lewis_env.games.rows import number_of, rows_of
+from lewis_env.games.script import Move, Script
+from lewis_env.protocol import Space, spaces_of
+from lewis_harness.engine.labels import AnyLabels, SymbolLabels
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents
-from lewis_harness.results.kept_agents import standalone
+from lewis_harness.results.kept_agents import WithItsCode, portable, standalone
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
 
 MOST_NAMES = 6  # in a message
 
 
 class TrainedAgent:
-    """One player at the end of its run. `policy` and `act` use the game's labels."""
+    """One player at the end of its run. It observes and acts in the game's labels.
+
+    In a `MessageGame` those are rows, and an agent with `greedy_batch` acts by that.
+    """
 
     def __init__(
-        self, name: str, policy: Floats, last: Callable[[], LastAgent], rng: np.random.Generator
+        self,
+        name: str,
+        move: Move,
+        policy: Floats | None,
+        last: Callable[[], LastAgent],
+        rng: np.random.Generator,
     ) -> None:
-        self.name, self._shape, self._find_last = name, policy.shape, last
-        self._fixed = None if np.isnan(policy).any() else FixedAgent(policy, rng)
+        """`policy` is None where the run was judged by playing."""
+        self.name, self._move, self._policy = name, move._replace(payoff=()), policy
+        self._find_last, self._rng = last, rng
+        self._ties = rng.spawn(1)[0].integers(2**63, size=1, dtype=np.uint64)
 
     @property
     def unwrapped(self) -> Any:
@@ -34,34 +52,63 @@ class TrainedAgent:
         return getattr(self._last.agent, "unwrapped", self._last.agent)
 
     @property
-    def labels(self) -> Ints:
-        """`labels[action]` is what the game calls an action of `unwrapped`."""
-        return np.array(self._last.labels)
+    def labels(self) -> Ints | tuple[Ints, ...]:
+        """`labels[action]` is what the game calls an action of `unwrapped`.
+
+        In a `MessageGame` it is `labels[attribute][value]`, for answers and candidates.
+        """
+        return deepcopy(self._labels.names)
+
+    @property
+    def spaces(self) -> tuple[Space, Space]:
+        """What it observes, and what it chooses from."""
+        return spaces_of(self._move)
+
+    @property
+    def has_policy(self) -> bool:
+        """Whether `policy()` gives a table."""
+        return self._fixed is not None
 
     def policy(self) -> Floats:
-        """The probabilities `[observation, action]`."""
+        """The probabilities `[observation, action]`. A row stands there by its number."""
         if self._fixed is None:
             raise InputError(f"{self.name} has no policy(), so it can only act()")
         return self._fixed.policy()
 
-    def act(self, observation: int) -> int:
+    def act(self, observation: int | ArrayLike) -> Any:
         """An action drawn from the policy. An agent that has none is asked itself."""
-        return self.act_batch([symbol("observation", observation, self._shape[0])]).item()
+        size = observation_size(self._move)
+        actions = self.act_batch([action_check(size)("observation", observation, size)])
+        return actions.item() if actions.ndim == 1 else actions[0]
 
     def act_batch(self, observations: ArrayLike) -> Ints:
-        rows, count = np.asarray(observations), self._shape[0]
-        if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= count)).any():
-            raise refusal("observations", f"a list of integers from 0 to {count - 1}", observations)
+        """As `act`, for a list of observations."""
+        seen = self._checked(observations)
         if self._fixed is not None:
-            return self._fixed.act_batch(rows)
+            return self._fixed.act_batch(seen)
         agent: Any = self._last.agent
+        if hasattr(agent, "greedy_batch"):
+            return _in_labels(agent.greedy_batch, self._labels, seen)
         if learns_in_batches(agent):
-            return self.labels[np.asarray(agent.act_batch(rows.astype(np.int64)))]
-        return self.labels[[int(agent.act(row)) for row in rows.tolist()]]
+            return _in_labels(agent.act_batch, self._labels, seen)
+        return _in_labels(partial(_one_by_one, agent.act), self._labels, seen)
+
+    def greedy_batch(self, observations: ArrayLike) -> Ints:
+        """Its likeliest action for each of a list of observations. A tie always goes one way."""
+        seen, move = self._checked(observations), self._move
+        if self._fixed is None:
+            return _in_labels(self._greedy_agent.greedy_batch, self._labels, seen)
+        actions = self._code[number_of(seen, move.observation_parts) if seen.ndim > 1 else seen]
+        return rows_of(actions, move.action_parts) if move.action_parts else actions
+
+    def greedy_copy(self) -> "GreedyCopy":
+        """What `frozen` keeps of an agent that has no policy table."""
+        agent = copy_of(portable(self._last._replace(agent=self._greedy_agent)).agent)
+        return GreedyCopy(standalone(LastAgent(agent, self._labels)))
 
     def __repr__(self) -> str:
-        observations, actions = self._shape
-        return f"<trained {self.name}: {observations} observations, {actions} actions>"
+        seen, chosen = (reprlib.repr(size(self._move)) for size in (observation_size, action_size))
+        return f"<trained {self.name}: {seen} observations, {chosen} actions>"
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy is whole, and needs no results."""
@@ -71,14 +118,61 @@ class TrainedAgent:
     def _last(self) -> LastAgent:
         return self._find_last()
 
+    @cached_property
+    def _labels(self) -> AnyLabels:
+        labels = self._last.labels
+        return labels if isinstance(labels, AnyLabels) else SymbolLabels(self._move, labels)
+
+    @property
+    def _greedy_agent(self) -> Any:
+        if not hasattr(self._last.agent, "greedy_batch"):
+            raise InputError(f"{self.name} has no policy() or greedy_batch(), so it can only act()")
+        return self._last.agent
+
+    @cached_property
+    def _fixed(self) -> FixedAgent | None:
+        policy, move = self._policy, self._move
+        if policy is None:
+            agent: Any = self._last.agent
+            if hasattr(agent, "greedy_batch") or not hasattr(agent, "policy"):
+                return None
+            policy = np.empty((move.observations, move.actions))
+            policy[np.ix_(*self._labels.numbered())] = agent.policy()
+        return None if np.isnan(policy).any() else fixed_agent(policy, self._rng, move)
+
+    @cached_property
+    def _code(self) -> Ints:
+        return likeliest(self.policy(), self._ties, np.arange(self._move.observations))
+
+    def _checked(self, observations: Any) -> Ints:
+        if parts := self._move.observation_parts:
+            count = len(observations) if isinstance(observations, Sized) else 1
+            return checked_rows("observations", observations, parts, count)
+        rows, count = np.asarray(observations), self._move.observations
+        if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= count)).any():
+            raise refusal("observations", f"a list of integers from 0 to {count - 1}", observations)
+        return rows.astype(np.int64)
+
+
+class GreedyCopy:
+    """An agent's greedy choices, in the game's labels."""
+
+    def __init__(self, last: LastAgent) -> None:
+        self._saved = last
+
+    def greedy_batch(self, observations: Ints) -> Ints:
+        agent: Any = self._saved.agent
+        agent = agent.agent if isinstance(agent, WithItsCode) else agent
+        return _in_labels(agent.greedy_batch, cast(AnyLabels, self._saved.labels), observations)
+
 
 class TrainedAgents(Mapping[str, TrainedAgent]):
     """A run's agents by name. A role that one agent fills is also an attribute, as `sender` is."""
 
     def __init__(
-        self, script: Script, policies: Floats, last: LastAgents, seed: tuple[int, int]
+        self, script: Script, policies: Floats | None, last: LastAgents, seed: tuple[int, int]
     ) -> None:
-        self._script, self._policies = script, by_move(script, policies)
+        self._script, self._policies = script, policies
         self._last, self._seed = last, seed
         self._made: dict[int, TrainedAgent] = {}
 
@@ -96,8 +190,10 @@ class TrainedAgents(Mapping[str, TrainedAgent]):
         number = self._numbers[names[0]]
         if number not in self._made:
             move, member = divmod(number, self._script.members)
-            policy, rng = self._policies[move][member], np.random.default_rng([*self._seed, number])
-            self._made[number] = TrainedAgent(names[0], policy, lambda: self._last(number), rng)
+            script, flat, last = self._script, self._policies, partial(self._last, number)
+            policy = None if flat is None else by_move(script, flat)[move][member]
+            rng = np.random.default_rng([*self._seed, number])
+            self._made[number] = TrainedAgent(names[0], script.moves[move], policy, last, rng)
         return self._made[number]
 
     def __getattr__(self, name: str) -> TrainedAgent:
@@ -125,6 +221,11 @@ class TrainedAgents(Mapping[str, TrainedAgent]):
         return [name for name, n in self._numbers.items() if moves[n // members].role == role]
 
 
+def judged_by_play(results: Runs) -> bool:
+    """Then its snapshots hold no policies."""
+    return bool((results.description.get("language") or {}).get("by_play"))
+
+
 def agents_of(results: Runs, run: int) -> TrainedAgents:
     """The run is played again only for what was not kept, and only when that is asked for."""
     run = checked_run(results, run)
@@ -134,11 +235,22 @@ def agents_of(results: Runs, run: int) -> TrainedAgents:
     def last(number: int) -> LastAgent:
         return kept.agents[number] if kept and kept.agents else again()[1].agents[run](number)
 
-    if "policies" in results.columns:
+    if judged_by_play(results):
+        policies = None
+    elif "policies" in results.columns:
         policies = results.columns["policies"][run]
     else:
         policies = again()[0].policies[0, -1]
     return TrainedAgents(game_of(results).script, policies, last, (results.options.seed or 0, run))
+
+
+def _in_labels(act: Callable[[Ints], ArrayLike], labels: AnyLabels, observations: Ints) -> Ints:
+    return labels.to_game(np.asarray(act(labels.seen(observations).copy())))
+
+
+def _one_by_one(act: Callable[[Any], Any], observations: Ints) -> Ints:
+    each = observations.tolist() if observations.ndim == 1 else observations
+    return np.array([np.asarray(act(observation)) for observation in each], np.int64)
 
 
 def _listed(names: list[str]) -> str:

@@ -13,9 +13,9 @@ from stable_baselines3 import A2C, DQN
 from stable_baselines3.common import utils
 from torch.distributions import Categorical
 
-from lewis_agents import SB3
+from lewis_agents import SB3, frozen
 from lewis_agents.neural import sb3
-from lewis_env import Game, InputError
+from lewis_env import Game, InputError, MessageGame
 from lewis_harness import simulate
 from support import WinStay, agent_of, assert_same_runs, assert_share
 
@@ -201,3 +201,39 @@ def test_a_batch_in_parts_is_played_as_the_whole_one(spec):
         for agent in (whole, in_parts):
             agent.learn_batch(observations, actions, 1.0 * (actions == observations))
     np.testing.assert_array_equal(whole.policy(), in_parts.policy())
+
+
+@pytest.mark.parametrize(
+    ("sender", "receiver", "distractors"),
+    [
+        ("a2c-tuned", "dqn-tuned", 0),
+        ("dqn-tuned", "ppo-tuned:policy_kwargs={'net_arch':[32]},learning_rate=0.02", 1),
+    ],
+)
+def test_models_play_a_game_of_messages(sender, receiver, distractors):
+    game = MessageGame([2], vocabulary=2, length=2, distractors=distractors)
+    options = {"threshold": 0.9, "hold": 0, "keep": True, "seed": 0, "workers": 1}
+    results = simulate(game, sender=sender, receiver=receiver, runs=1, max_games=6000, **options)
+    assert results.converged.all()
+    trained = results.agents(0)
+    again = simulate(game, frozen(trained), runs=1, max_games=1, **options)
+    assert again.success == results.success
+    model, seen = trained.sender.unwrapped, np.array([[0], [1]])
+    assert (model.policy().argmax(axis=1) == model.greedy_batch(seen) @ [2, 1]).all()
+
+
+def test_in_a_feedback_loop_a_model_learns_from_the_game_that_follows():
+    loop = Game(2, transitions=[[[0, 1], [1, 0]], [[0, 1], [1, 0]]])
+    options = {"runs": 1, "max_games": 40, "checkpoints": [40], "seed": 0, "workers": 1}
+    options |= {"keep": True, "hold": 0, "receiver": "q-learning"}
+    results = simulate(loop, sender="dqn:buffer_size=50", **options)
+    agent = results.agents(0).sender.unwrapped
+    memory, types = agent.model.replay_buffer, results.replay(0).history["type"].to_numpy()
+    np.testing.assert_array_equal(memory.observations[:39].ravel(), types[:39])
+    np.testing.assert_array_equal(memory.next_observations[:39].ravel(), types[1:])
+    assert not memory.dones.any()
+    assert not copy.deepcopy(agent).model.replay_buffer.dones.any()
+    myopic = simulate(loop, sender="dqn:buffer_size=50,gamma=0", **options)
+    assert myopic.agents(0).sender.unwrapped.model.replay_buffer.dones[:40].all()
+    with pytest.raises(InputError, match="each of its 4 envs must be one chain"):
+        simulate(loop, sender="a2c:n_envs=4", **options)

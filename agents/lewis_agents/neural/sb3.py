@@ -7,15 +7,17 @@ from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import spaces
 
 from lewis_env.checks import InputError, known_keys, one_of, whole_number
+from lewis_env.games.script import Move, Script
+from lewis_env.protocol import Space
 
 MISSING = (
     "Stable-Baselines3 is not installed. Add it with the sb3 extra: "
     'pip install ".[sb3]" in the checkout'
 )
 OWN_KEYS = {"policy": "MlpPolicy", "n_envs": 1, "schedule_games": 100_000}
+MOST_VALUES = 1 << 16  # outputs of a network that has one for each whole row
 
 
 def installed() -> bool:
@@ -71,10 +73,27 @@ class SB3:
         # Known without importing torch; a test holds it to the library's default.
         return self.settings.get(key, 0.05) if self.algorithm.upper() == "DQN" else 0.0
 
+    @property
+    def values_actions(self) -> bool:
+        """Whether it learns a value for each action, as DQN does, and so takes a row as one."""
+        if isinstance(self.algorithm, str):
+            return self.algorithm.strip().upper() == "DQN"
+        return "exploration_fraction" in inspect.signature(self.algorithm).parameters
+
+    def for_move(self, script: Script, move: Move) -> Self:
+        """Refuses a game that the algorithm cannot play."""
+        if self.values_actions and move.actions > MOST_VALUES:
+            raise InputError(
+                f"{getattr(self.algorithm, '__name__', self.algorithm)} has no MultiDiscrete "
+                f"actions, so it needs an output for each of the {move.role}'s {move.actions:,} "
+                f"rows, and the limit is {MOST_VALUES:,}. Use PPO or A2C in that role"
+            )
+        return self
+
     def __call__(
         self,
-        observation_space: spaces.Discrete,
-        action_space: spaces.Discrete,
+        observation_space: Space,
+        action_space: Space,
         rng: np.random.Generator,
     ) -> Any:
         algorithm = self.algorithm_class()
@@ -82,7 +101,8 @@ class SB3:
 
         default = {"policy": next(iter(algorithm.policy_aliases), "MlpPolicy")}
         settings = OWN_KEYS | default | self.settings | {"n_envs": self.batch_size}
-        return ModelAgent(algorithm, settings, observation_space, action_space, rng)
+        spaces = observation_space, action_space
+        return ModelAgent(algorithm, settings, *spaces, rng, self.values_actions)
 
 
 _STOCK = "{} with the library's own defaults."

@@ -6,55 +6,83 @@ propagate.
 """
 
 import copy
-import inspect
+import math
 import random
-import sys
 from array import array
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import torch
 from greenlet import getcurrent, greenlet
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import HumanOutputFormat, Logger
-from stable_baselines3.common.utils import configure_logger
-from stable_baselines3.common.vec_env import VecEnv
 
+from lewis_agents.neural.sb3_call import (
+    ENDLESS,
+    Handover,
+    WaitBeforeRollout,
+    keywords_for,
+    logger_for,
+)
 from lewis_agents.neural.torch_state import OwnGenerators, TorchSettings
-from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
+from lewis_agents.runtime.row_agent import parts_of
+from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.envs.actions import action_check
 from lewis_env.envs.order import OrderError
+from lewis_env.games.rows import Parts, all_rows, rows_of
+from lewis_env.games.tabular import check_size
+from lewis_env.protocol import RunInfo, Space
 
-ENDLESS = 2**40  # the length of the learn() call; the caller decides when a run ends
 LOGGING_KEYS = ("tensorboard_log", "verbose", "stats_window_size")
 # These work alike in training and in evaluation.
 MODELESS = (torch.nn.Linear, torch.nn.Tanh, torch.nn.ReLU, torch.nn.Flatten, torch.nn.Sequential)
+NO_CHAINS = (
+    "{} discounts the games to come of a feedback loop, so each of its {} envs must be one chain. "
+    "Here a partner or a schedule cuts its batches. Give n_envs=1 or gamma=0, or have partners "
+    "with batches of that size and events at multiples of it"
+)
 
 
 class ModelAgent:
-    """`model` is the Stable-Baselines3 model. It draws from generators of its own."""
+    """`model` is the Stable-Baselines3 model. It draws from generators of its own.
+
+    With `numbered`, the model chooses a whole row by its number.
+    """
 
     def __init__(
         self,
         algorithm: Any,
         settings: dict[str, Any],
-        observation_space: spaces.Discrete,
-        action_space: spaces.Discrete,
+        observation_space: Space,
+        action_space: Space,
         rng: np.random.Generator,
+        numbered: bool,
     ) -> None:
         self.batch_size: int = settings["n_envs"]
-        self._recipe = algorithm, settings, observation_space, action_space, copy.deepcopy(rng)
+        self._recipe = (
+            algorithm,
+            settings,
+            observation_space,
+            action_space,
+            copy.deepcopy(rng),
+            numbered,
+        )
+        self._seen = parts_of(observation_space) or int(observation_space.n)
+        self.parts = parts_of(action_space)
+        self._actions = math.prod(self.parts) if self.parts else int(action_space.n)
+        if numbered:
+            action_space = spaces.Discrete(self._actions)
+        self.changed = True  # whether it trained on its last batch
         self._observed, self._paid = array("i"), array("f")
         logs = any(settings.get(key) for key in LOGGING_KEYS)
-        self._env = _Handover(self.batch_size, observation_space, action_space, logs)
-        self._rows = torch.arange(int(observation_space.n))
+        self._env = Handover(self.batch_size, observation_space, action_space, logs)
         self._own_generators = OwnGenerators(int(rng.integers(2**63)))
         self._policy: Floats | None = None
         self._acted = self._rewarded = 0  # games of this batch
         self._steps = 0
-        self._promised = np.zeros(self.batch_size, np.int64)
-        self._foreseen: dict[int, Ints] = {}
-        keywords = _keywords(algorithm, settings)
+        self._promised = np.zeros((self.batch_size, *action_space.shape), np.int64)
+        self._foreseen: dict[bytes, Ints] = {}
+        keywords = keywords_for(algorithm, settings)
         outside = random.getstate(), np.random.get_state(legacy=False)
         try:
             with self._own_generators:
@@ -67,26 +95,38 @@ class ModelAgent:
             np.random.set_state(outside[1])
         if not (hasattr(model, "exploration_rate") or hasattr(model.policy, "get_distribution")):
             raise InputError(f"{algorithm.__name__} has no policy that can be read exactly")
-        model.set_logger(_logger(model, f"{algorithm.__name__}_{seed}"))
+        model.set_logger(logger_for(model, f"{algorithm.__name__}_{seed}"))
         self._has_modes = not all(
             type(part) in MODELESS or type(part).__module__.startswith("stable_baselines3.")
             for part in model.policy.modules()
         )
         off_policy = hasattr(model, "train_freq")
         self._rollout = model.train_freq.frequency if off_policy else model.n_steps
-        callback = _WaitBeforeRollout()
+        callback = WaitBeforeRollout()
         quiet = {} if logs else {"log_interval": None}
         self._learning = greenlet(lambda: model.learn(ENDLESS, callback, **quiet))
         self._resume()
 
-    def act(self, observation: int) -> int:
-        index = symbol("observation", observation, len(self._rows))
-        return self.act_batch(np.array([index])).item()
+    def begin_run(self, info: RunInfo) -> None:
+        if info.feedback and self.model.gamma:
+            self._look_ahead()
 
-    def learn(self, observation: int, action: int, reward: float) -> None:
+    def act(self, observation: int | Ints) -> int | Ints:
+        checked = action_check(self._seen)("observation", observation, self._seen)
+        actions = self.act_batch(np.array([checked]))
+        return actions[0] if self.parts else actions.item()
+
+    def learn(self, observation: int | Ints, action: int | Ints, reward: float) -> None:
         self.learn_batch(np.array([observation]), np.array([action]), np.array([reward]))
 
     def act_batch(self, observations: Ints) -> Ints:
+        actions = self._act(observations)
+        return rows_of(actions, self.parts) if self.parts and actions.ndim == 1 else actions
+
+    def greedy_batch(self, observations: Ints) -> Ints:
+        return greedy_actions(self.model, observations, self.parts)
+
+    def _act(self, observations: Ints) -> Ints:
         start = self._acted
         if start + len(observations) > self.batch_size:
             raise OrderError(
@@ -95,9 +135,13 @@ class ModelAgent:
             )
         self._acted = stop = start + len(observations)
         self._env.observations[start:stop] = observations
-        self._observed.extend(self._env.observations[start:stop].tolist())
+        self._observed.extend(self._env.observations[start:stop].ravel().tolist())
+        if self._env.goes_on:
+            if stop < self.batch_size:
+                raise InputError(NO_CHAINS.format(type(self.model).__name__, self.batch_size))
+            self._train_if_due()
         if stop < self.batch_size:
-            for game, observation in enumerate(observations.tolist(), start):
+            for game, observation in enumerate(observations, start):
                 self._promised[game] = self._foresee(observation)[game]
             return self._promised[start:stop].copy()
         actions = self._resume()
@@ -118,13 +162,12 @@ class ModelAgent:
         if stop < self.batch_size:
             return
         self._env.rewards = np.array(self._paid[-self.batch_size :], np.float32)
-        self._env.observations = np.zeros(self.batch_size, np.int64)
+        self._env.observations = np.zeros_like(self._env.observations)
         self._acted = self._rewarded = 0
         self._foreseen.clear()
         self._steps += 1
-        if self._steps % self._rollout == 0:
-            self._resume()  # it trains, and then waits for the next observations
-            self._policy = None
+        if not self._env.goes_on:
+            self._train_if_due()
 
     def policy(self) -> Floats:
         """The exact probabilities, as of the model's last update."""
@@ -143,17 +186,47 @@ class ModelAgent:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A call that is under way cannot be copied, so a copy plays the same games again."""
-        history = self._observed, self._paid, self._learning.dead
-        self._policy = None
-        return _played_again, (self._recipe, *history, self.policy())
+        history = self._observed, self._paid, self._env.goes_on, self._learning.dead
+        return _played_again, (self._recipe, *history, self._weights())
 
-    def _foresee(self, observation: int) -> Ints:
+    def _look_ahead(self) -> None:
+        """One episode never ends, so that the discount weighs the games to come."""
+        if hasattr(self.model.policy, "lstm_hidden_state_shape"):
+            raise InputError(
+                f"{type(self.model).__name__} would remember earlier games of a feedback loop, so "
+                "no table could give its policy. Give gamma=0, or use another algorithm"
+            )
+        self._env.goes_on = True
+
+    def _train_if_due(self) -> None:
+        self.changed = self._steps > 0 and self._steps % self._rollout == 0
+        if self.changed:
+            self._resume()  # it trains, and then waits for the next observations
+            self._policy = None
+
+    def _weights(self) -> Floats:
+        return (
+            torch.nn.utils.parameters_to_vector(self.model.policy.parameters())
+            .detach()
+            .cpu()
+            .numpy()
+        )
+
+    @cached_property
+    def _rows(self) -> torch.Tensor:
+        """All observations."""
+        if isinstance(self._seen, int):
+            return torch.arange(self._seen)
+        check_size(f"{type(self.model).__name__}'s policy", math.prod(self._seen) * self._actions)
+        return torch.as_tensor(all_rows(self._seen))
+
+    def _foresee(self, observation: Ints) -> Ints:
         """What the model is about to choose in each game of this batch, if it sees `observation`.
 
         The library acts for a whole batch at once. Its random numbers for one game do not depend
         on what it sees in the others, so they are drawn here, and put back.
         """
-        if observation not in self._foreseen:
+        if (key := observation.tobytes()) not in self._foreseen:
             model, size = self.model, self.batch_size
             played = self._steps * size
             if hasattr(model, "exploration_rate") and self._steps % self._rollout:
@@ -165,18 +238,18 @@ class ModelAgent:
                 if played < getattr(model, "learning_starts", 0):
                     actions = np.array([model.action_space.sample() for _ in range(size)])
                 else:
-                    actions = model.predict(np.full(size, observation), deterministic=False)[0]
+                    actions = model.predict(np.array([observation] * size), deterministic=False)[0]
             explorer.state = state
-            self._foreseen[observation] = actions
-        return self._foreseen[observation]
+            self._foreseen[key] = actions
+        return self._foreseen[key]
 
     def _read_policy(self) -> Floats:
         model, rows = self.model, self._rows.to(self.model.device)
-        actions = int(self._env.action_space.n)
+        actions = self._actions
         if hasattr(model, "exploration_rate"):
             epsilon = 1 if model.num_timesteps < model.learning_starts else model.exploration_rate
             best = model.policy._predict(rows, deterministic=True).cpu().numpy()
-            return epsilon / actions + (1 - epsilon) * np.eye(actions)[best]
+            return epsilon / actions + (1 - epsilon) * (best[:, None] == np.arange(actions))
         memory: tuple[Any, ...] = ()
         if hasattr(model.policy, "lstm_hidden_state_shape"):  # every game starts an episode
             layers, _, width = model.policy.lstm_hidden_state_shape
@@ -184,7 +257,8 @@ class ModelAgent:
             memory = (blank, blank), torch.ones(len(rows), device=model.device)
         distribution = model.policy.get_distribution(rows, *memory)
         distribution = distribution[0] if memory else distribution
-        policy = distribution.distribution.probs.double().cpu().numpy()
+        parts = distribution.distribution if self.parts else [distribution.distribution]
+        policy = reduce(_joint, (each.probs.double().cpu().numpy() for each in parts))
         return policy / policy.sum(axis=1, keepdims=True)
 
     def _resume(self) -> Any:
@@ -195,104 +269,40 @@ class ModelAgent:
             return self._learning.switch()
 
 
+def greedy_actions(model: Any, observations: Ints, parts: Parts) -> Ints:
+    """Rows of these `parts`, also where the model chooses one by its number."""
+    with TorchSettings():
+        actions = model.predict(observations, deterministic=True)[0]
+    return rows_of(actions, parts) if parts and actions.ndim == 1 else actions
+
+
+def _joint(first: Floats, second: Floats) -> Floats:
+    """Of two parts that are chosen independently, for each observation."""
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+
+
 def _played_again(
-    recipe: tuple[Any, Any, spaces.Discrete, spaces.Discrete, np.random.Generator],
+    recipe: tuple[Any, Any, Space, Space, np.random.Generator, bool],
     observed: "array[int]",
     paid: "array[float]",
+    goes_on: bool,
     closed: bool,
-    policy: Floats,
+    weights: Floats,
 ) -> ModelAgent:
-    agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]))
-    for start in range(0, len(observed), agent.batch_size):
+    agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]), recipe[5])
+    if goes_on:
+        agent._look_ahead()
+    seen = np.array(observed, np.int64).reshape(-1, *recipe[2].shape)
+    for start in range(0, len(seen), agent.batch_size):
         batch = slice(start, start + agent.batch_size)
-        observations = np.array(observed[batch])
+        observations = seen[batch]
         agent.learn_batch(observations, agent.act_batch(observations), np.array(paid[batch]))
     if closed:
         agent.close()
-    if not np.allclose(agent.policy(), policy, rtol=0, atol=1e-4):
+    if not np.allclose(agent._weights(), weights, rtol=0, atol=1e-4):
         agent.close()
         raise InputError(
             "this Stable-Baselines3 agent cannot be copied: its games lead to another policy, so "
             "its model was changed from outside, or trained on another machine. Use model.save()"
         )
     return agent
-
-
-def _logger(model: Any, name: str) -> Logger:
-    """The library's own choice of logger, which would leave a temporary folder if it had none."""
-    if model.tensorboard_log is None:
-        return Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else [])
-    try:
-        return configure_logger(model.verbose, str(model.tensorboard_log), name)
-    except ImportError:
-        raise InputError("tensorboard_log needs TensorBoard: pip install tensorboard") from None
-
-
-def _keywords(algorithm: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    """The algorithm's keywords, with schedules restated for the endless call."""
-    keywords = copy.deepcopy(settings)
-    del keywords["policy"], keywords["n_envs"]
-    share = whole_number("schedule_games", keywords.pop("schedule_games"), 1, ENDLESS) / ENDLESS
-    known = inspect.signature(algorithm).parameters
-    effective = {key: parameter.default for key, parameter in known.items()} | keywords
-    if "exploration_fraction" in known:
-        keywords["exploration_fraction"] = effective["exploration_fraction"] * share
-    for key in ("learning_rate", "clip_range", "clip_range_vf"):
-        if callable(schedule := keywords.get(key)):
-            keywords[key] = lambda left, at=schedule: at(max(0.0, 1 - (1 - left) / share))
-    return {"device": "cpu", **keywords}
-
-
-class _Handover(VecEnv):
-    """Every step ends an episode, so the observations that it returns play no part in learning.
-
-    They can therefore be filled in after the model has trained, and before it acts on them.
-    """
-
-    def __init__(
-        self, copies: int, observations: spaces.Discrete, actions: spaces.Discrete, logs: bool
-    ):
-        super().__init__(copies, copy.deepcopy(observations), copy.deepcopy(actions))
-        self.observations = np.zeros(copies, np.int64)
-        self.rewards = np.zeros(copies, np.float32)
-        self._logs = logs
-
-    def reset(self) -> Ints:
-        return self.observations
-
-    def step_async(self, actions: Ints) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> Any:
-        getcurrent().parent.switch(self._actions)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        if self._logs:  # as the library's Monitor gives them
-            infos = [{"episode": {"r": reward, "l": 1}} for reward in self.rewards.tolist()]
-        return self.observations, self.rewards, np.ones(self.num_envs, bool), infos
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        if attr_name not in ("render_mode", "action_masks"):
-            raise AttributeError(attr_name)
-        return [None] * self.num_envs
-
-    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
-        if method_name != "action_masks":
-            raise AttributeError(method_name)
-        return [np.ones(self.action_space.n, bool)] * self.num_envs
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False] * self.num_envs
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise AttributeError(attr_name)
-
-    def close(self) -> None:
-        """Nothing is held open."""
-
-
-class _WaitBeforeRollout(BaseCallback):
-    def _on_rollout_start(self) -> None:
-        getcurrent().parent.switch()
-
-    def _on_step(self) -> bool:
-        return True

@@ -3,19 +3,20 @@
 import base64
 import hashlib
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from lewis_agents.runtime.equations import NOTHING, Move
-from lewis_agents.runtime.greedy import state_digest
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule
+from lewis_agents.runtime.states import copy_of, state_of
 from lewis_env.checks import Floats, InputError, Ints, finite_array
 from lewis_env.games import script as scripts
 from lewis_env.protocol import check_policy, spaces_of
+
+NAMING_SAMPLE = 1 << 14  # observations
 
 
 class Frozen(Rule):
@@ -65,7 +66,7 @@ class FrozenAgent:
         self.act_batch = self.greedy_batch = greedy
 
     def act(self, observation: int | Ints) -> int | Ints:
-        actions = np.asarray(self.greedy_batch(np.array([observation])))
+        actions = self.greedy_batch(np.array([observation]))
         return actions.item() if actions.ndim == 1 else actions[0]
 
     def learn(self, observation: int | Ints, action: int | Ints, reward: float) -> None:
@@ -75,20 +76,32 @@ class FrozenAgent:
 class FrozenGreedy:
     """A learner that plays the `greedy_batch` of a copy of an agent, in the game's labels."""
 
-    frozen = True  # so that a view takes it as a fixed partner
+    frozen = True
 
     def __init__(self, agent: Any) -> None:
-        self.agent = agent.greedy_copy() if hasattr(agent, "greedy_copy") else deepcopy(agent)
-        self._name = _name(state_digest(self.agent))
+        self._spaces = None
+        if hasattr(agent, "greedy_copy"):  # a trained one, which is named by what it does
+            self._agent, self._spaces = agent.greedy_copy(), agent.spaces
+            space = agent.spaces[0]
+            sizes, shape = space.nvec if space.shape else space.n, (NAMING_SAMPLE, *space.shape)
+            seen = np.random.default_rng(0).integers(sizes, size=shape)
+            self._name = _name(self.greedy_batch(seen).astype(np.int64).tobytes())
+        else:
+            self._agent = copy_of(agent)
+            self._name = _name(repr((type(agent).__name__, state_of(agent))).encode())
+
+    def greedy_batch(self, observations: Ints) -> Ints:
+        return np.asarray(self._agent.greedy_batch(observations.copy()))
 
     def for_move(self, script: scripts.Script, move: scripts.Move) -> Self:
-        own, here = getattr(self.agent, "spaces", None), spaces_of(move)
-        if isinstance(own, tuple) and own != here:
-            raise InputError(f"{self} has the spaces {own}, but its place in this game has {here}")
+        if self._spaces not in (None, here := spaces_of(move)):
+            raise InputError(
+                f"{self} has the spaces {self._spaces}, but its place in this game has {here}"
+            )
         return self
 
     def __call__(self, *_: object) -> FrozenAgent:
-        return FrozenAgent(self.agent.greedy_batch)
+        return FrozenAgent(self.greedy_batch)
 
     def __repr__(self) -> str:
         return self._name

@@ -1,19 +1,17 @@
 """An agent's greedy choices, and the checks that they can stand for its play."""
 
-import hashlib
-import io
 import pickle
 import random
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.sampling import uniform
+from lewis_agents.runtime.states import copier, differing, state_of
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.actions import Size, checked_actions
 from lewis_env.envs.batcher import Batcher, learns_in_batches
@@ -71,14 +69,14 @@ class AuditedGreedy:
 
     def _audit(self, observations: Ints) -> Ints:
         self._next_audit *= AUDIT_GAP
-        generators, before, copy = self._generators(), _state(self._agent), _copier(self._agent)
-        actions, after = self._ask(observations), _state(self._agent)
-        again, last = self._ask(observations), _state(self._agent)
+        generators, before, copy = self._generators(), state_of(self._agent), copier(self._agent)
+        actions, after = self._ask(observations), state_of(self._agent)
+        again, last = self._ask(observations), state_of(self._agent)
         if self._generators() != generators:
             raise InputError(f"{self.name} {DRAWS}")
-        changed = _differing(after, last)
+        changed = differing(after, last)
         if not changed and before != after and not self._plays_alike(copy, observations):
-            changed = _differing(before, after)
+            changed = differing(before, after)
         if changed:
             raise InputError(f"{self.name} {CHANGES.format(changed)}")
         if (actions != again).any():
@@ -94,7 +92,7 @@ class AuditedGreedy:
     def _plays_alike(self, copy: Callable[[], Any], observations: Ints) -> bool:
         """As a copy from before the call. One that cannot be copied, or play so, is let pass."""
         with suppress(Exception), kept_globals():
-            copies = copy(), _copier(self._agent)()
+            copies = copy(), copier(self._agent)()
             first, second = (self._made_up_games(each, observations) for each in copies)
             return first == second
         return True
@@ -156,51 +154,3 @@ class GreedyWatch:
         self._wealth = (self._wealth + 1) * (1 + STAKE * gain / len(games))
         if self._wealth > ALARM:
             raise InputError(f"{self._name} {CONTRADICTED}")
-
-
-class _Pickler(pickle.Pickler):
-    """Code is not copied, but listed in `code`. With `by_value`, a tensor is just its numbers."""
-
-    def __init__(self, file: io.BytesIO, by_value: bool) -> None:
-        super().__init__(file)
-        self.code: list[object] = []
-        self._tensor = getattr(sys.modules.get("torch"), "Tensor", ()) if by_value else ()
-
-    def persistent_id(self, item: Any) -> object:
-        if isinstance(item, type | FunctionType | BuiltinFunctionType | ModuleType):
-            self.code.append(item)
-            return len(self.code) - 1
-        return item.detach().cpu().numpy().tobytes() if isinstance(item, self._tensor) else None
-
-
-def state_digest(agent: object) -> bytes:
-    """The same for agents of one class that hold the same numbers."""
-    return hashlib.sha256(repr((type(agent).__name__, _state(agent))).encode()).digest()
-
-
-def _state(agent: object) -> dict[str, bytes]:
-    """Each attribute that can be pickled."""
-    found = {}
-    slots = {name: getattr(agent, name, None) for name in getattr(agent, "__slots__", ())}
-    for name, value in (slots | getattr(agent, "__dict__", {})).items():
-        with suppress(Exception):
-            _Pickler(file := io.BytesIO(), by_value=True).dump(value)
-            found[name] = file.getvalue()
-    return found
-
-
-def _differing(before: dict[str, bytes], after: dict[str, bytes]) -> str:
-    return " and ".join(f"self.{name}" for name in after if before.get(name) != after[name])
-
-
-def _copier(agent: object) -> Callable[[], Any]:
-    """Makes a copy of the agent as it is now. That raises if it cannot be pickled."""
-    pickler = _Pickler(file := io.BytesIO(), by_value=False)
-    with suppress(Exception):
-        pickler.dump(agent)
-
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: int) -> object:
-            return pickler.code[place]
-
-    return lambda: Unpickler(io.BytesIO(file.getvalue())).load()
