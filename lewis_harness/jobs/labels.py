@@ -7,7 +7,7 @@ import marshal
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from lewis_env.games.script import Scripted
 Keywords = dict[str, Any]
 MAX_VALUE_LENGTH = 32
 MAX_SMALLEST_WEIGHT = 1000  # in a prior that is shown as whole numbers
+LONG_LABEL = 40
 ROUNDING = 1e-12
 
 
@@ -57,6 +58,18 @@ def game_key(keywords: Keywords) -> str:
     if not isinstance(table, list):
         return repr(keywords)
     return repr(keywords | {"transitions": describe_value("transitions", table)})
+
+
+def factored(labels: Collection[str]) -> tuple[str, dict[str, str]]:
+    """The keywords that all of several long labels have, and what is left of each."""
+    parts = {label: label.split(", ") for label in labels}
+    plain = all(re.match(r"\w+=", part) for each in parts.values() for part in each)
+    shared = []
+    if len(labels) > 1 and plain and max(map(len, labels)) > LONG_LABEL:
+        first, *others = parts.values()
+        shared = [part for part in first if all(part in each for each in others)]
+    rest = {label: [part for part in parts[label] if part not in shared] for label in labels}
+    return ", ".join(shared), {label: ", ".join(rest[label]) or "just that" for label in labels}
 
 
 def one_line(text: str) -> str:

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from lewis_env.checks import one_of
+from lewis_harness.jobs.labels import factored
 from lewis_harness.reports.formats import Table
 from lewis_harness.reports.language_notes import PARTLY, language_notes
 
@@ -42,6 +43,8 @@ def summary_table(
         return Table(["learner"], [], "No setting has results.", notes)
     games = {game: place for place, game in enumerate(dict.fromkeys(s["game"] for s in summaries))}
     summaries = sorted(summaries, key=lambda s: (games[s["game"]], *rank(s)))
+    shared, short = factored(games)
+    summaries = [s | {"game": short[s["game"]]} for s in summaries]
     any_failure = any(s["failures"] for s in summaries)
     timed = summaries[0]["criterion"] != "cumulative"  # which is judged at the last game only
     measured: dict[bool, list[tuple[str, Callable[[Summary], str], bool]]] = {False: [], True: []}
@@ -78,6 +81,7 @@ def summary_table(
     told = {key: each for key, each in measures.items() if each.title in telling}
     finals = [e for key, e in told.items() if e.final and any(key in s for s in summaries)]
     caption = _caption(summaries, one_game=len(games) == 1, erring="success_with_errors" in told)
+    caption = f"every game has {shared}; {caption}" if shared else caption
     language = {key: each for key, each in told.items() if each.of_language and each.title in cells}
     explained = [*_notes(summaries, cells), *(_when_taken(summaries) if finals else ())]
     explained += language_notes(summaries, {k: (e.title, e.legend) for k, e in language.items()})

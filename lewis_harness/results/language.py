@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_env.checks import Floats, Ints, one_of
+from lewis_env.games.tabular import as_tables
+from lewis_env.measures import exact
 from lewis_env.measures import languages as of_many
+from lewis_env.measures.pair import greedy
 from lewis_harness.engine.languages import Languages, languages
 from lewis_harness.jobs.judging import MOST_TRAINED, meanings_of
 from lewis_harness.results.snapshots import Snapshot
@@ -51,8 +54,10 @@ class LanguageSnapshot(Snapshot):
         return self.languages.success_with_errors
 
     def greedy_success(self, chosen: NDArray[np.bool_]) -> Floats:
-        games = self.languages.games
-        return self.languages.right[chosen, : games.trained] @ games.weights[: games.trained]
+        if self.setting.options.criterion != "policy":  # then success is greedy too
+            return self.success[chosen]
+        policies = [greedy(policy[chosen]) for policy in self.policies]
+        return exact.success_rate(as_tables(self.setting.game.script), policies)
 
     def structure(self, measure: Callable[[Ints, Ints], Floats]) -> Floats:
         """`measure(meanings, messages)`, in which each meaning counts once."""

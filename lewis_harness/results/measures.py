@@ -188,7 +188,7 @@ _LANGUAGE_MEASURES = (
         "message_entropy",
         lambda runs: runs.entropy,
         "bits",
-        "message entropy in bits",
+        "message entropy",
         lambda script: (0, math.log2(min(script.moves[0].actions, meanings_of(script).count))),
     ),
     _of_language(

@@ -125,8 +125,9 @@ def test_a_sample_is_stated_and_gives_no_entropy_that_is_only_its_size():
 
 
 def test_too_few_messages_are_stated():
-    results = play(MessageGame([2, 3], 2, 2), "q-learning", runs=2, max_games=50)
+    results = play(MessageGame([2, 3], 2, 2), "q-learning", runs=2, max_games=9)
     assert results.summary()["best_accuracy"] == 4 / 6
+    assert results.summary()["failed_greedy_success"] == results.summary()["failed_success"]
     assert "too few messages for the meanings: the best accuracy is 0.666667" in repr(results)
 
 
@@ -207,6 +208,8 @@ def test_a_folder_of_languages_grows_loads_and_is_reported(tmp_path):
     pd.testing.assert_frame_equal(saved.curves(), fresh.curves())
     np.testing.assert_equal(saved[1].language(4), fresh[1].language(4))
     assert pd.read_parquet(tmp_path / "runs")["held_out_success"].count() == 10
+    assert [row[1] for row in saved.table().rows] == ["length=2", "length=3"]
+    assert saved.table().caption.startswith("every game has attributes=[2 2], vocabulary=2, held")
     assert "topsim" in report(tmp_path).read_text()
     assert "best_accuracy" in (tmp_path / "summary.csv").read_text()
 
