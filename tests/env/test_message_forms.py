@@ -22,6 +22,7 @@ from lewis_agents import frozen
 from lewis_agents.neural.torch_state import TorchSettings
 from lewis_env import InputError, MessageGame
 from lewis_env.envs.codes import Code
+from lewis_harness import simulate
 from support import assert_mean
 
 SENDER, RECEIVER = IDS = ["lewis/Sender-v0", "lewis/Receiver-v0"]
@@ -316,3 +317,12 @@ def test_an_agent_without_a_table_can_be_a_fixed_partner(name, mode):
             assert rewards.all()
     with pytest.raises(InputError, match="the partner's greedy_batch"):
         gymnasium.make(RECEIVER, **SMALL, partner=Mirror()).reset()
+
+
+def test_a_trained_receiver_understands_its_sender_in_a_view():
+    game = MessageGame([5] * 4, credit="share")
+    trained = simulate(game, "compositional", runs=1, seed=0, workers=1).agents(0)
+    envs = gymnasium.make_vec(SENDER, 50, game=game, partner=trained.receiver)
+    assert envs.step(trained.sender.greedy_batch(envs.reset(seed=0)[0]))[1].mean() > 0.99
+    with pytest.raises(InputError, match="partner must be an agent with the spaces"):
+        gymnasium.make(SENDER, attributes=[3, 3], partner=trained.receiver)
