@@ -21,7 +21,7 @@ def choose(beliefs: Beliefs, spread: float) -> None:
             promise = tables.places[a, p] * tables.values[a, p, row, _likeliest(beliefs, a, p, row)]
             work.scores[a, p] = promise / work.delays[a, p] ** spread
     for _ in range(count):
-        a, p, best = count, length, TAKEN
+        a, p, best = 0, 0, TAKEN
         for b in range(count):
             for q in range(length):
                 if work.scores[b, q] > best:

@@ -38,7 +38,8 @@ def pair(
             weights[row, column] = math.exp(max(evidence[row, column] - top, -SPAN))
             free[row, column] = 1.0
             total += weights[row, column]
-        alone[row, 0] = unpaired * math.exp(min(-top, SPAN))
+        # Evidence against every column must not free a row, or it could take all blame for good.
+        alone[row, 0] = unpaired * math.exp(min(-top, 0.0))
         log_mean += top + math.log(total / columns)
 
     # A message that went further than there are columns would count some evidence twice.
