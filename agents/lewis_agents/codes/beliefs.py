@@ -33,6 +33,8 @@ class Memory(NamedTuple):
     answers: Ints  # [game, a]
     right: Ints  # [game]: how many attributes were, or `NOT_ALL`
     ratios: Floats  # [game, a]: λ
+    held: Floats  # [game]: how many of its claims are expected to have held
+    slipped: Floats  # [game]: and of those, to have come out wrong
 
 
 class Reading(NamedTuple):
@@ -60,7 +62,6 @@ class Work(NamedTuple):
 
 class Beliefs(Struct):
     vocabulary: int
-    slip: float
     tables: Tables
     memory: Memory
     reading: Reading
@@ -76,7 +77,7 @@ def check_size(layout: Layout) -> None:
         )
 
 
-def new_beliefs(layout: Layout, slip: float) -> Beliefs:
+def new_beliefs(layout: Layout) -> Beliefs:
     """Every code is believed alike."""
     count, length, games = len(layout.attributes), layout.length, _games_kept(layout)
     sizes, widths = np.array(layout.attributes, np.int64), np.array(layout.widths, np.int64)
@@ -92,10 +93,16 @@ def new_beliefs(layout: Layout, slip: float) -> Beliefs:
         places=(np.arange(length) < starts[:, None]) / starts[:, None],
     )
     tables.values[:, :, UNHEARD] = 1 / sizes[:, None, None]
-    ratios = np.zeros((games, count))
-    memory = Memory(_ints(games, count, length), _ints(games, count), _ints(games), ratios)
+    memory = Memory(
+        rows=_ints(games, count, length),
+        answers=_ints(games, count),
+        right=_ints(games),
+        ratios=np.zeros((games, count)),
+        held=np.zeros(games),
+        slipped=np.zeros(games),
+    )
     reading = Reading(_ints(count), _ints(length, count), _ints(count, layout.words))
-    return Beliefs(layout.vocabulary, slip, tables, memory, reading, new_work(layout))
+    return Beliefs(layout.vocabulary, tables, memory, reading, new_work(layout))
 
 
 def new_work(layout: Layout) -> Work:

@@ -20,7 +20,7 @@ from lewis_agents.codes.pairing import ROUNDING, pair
 STRAY = 0.01  # the weight of a word that means nothing, being an error
 PASSES = 3  # of messages between words and values, and between attributes and places
 UNLIKELY = 1e-6  # a place that is not worth those
-TRUST = 0.3  # a code that holds earns at least this share of what it promises over chance
+TRUST = 0.9  # a code that holds earns at least this share of what it promises over chance
 
 
 def remember(beliefs: Beliefs, game: int, right: int) -> None:
@@ -39,12 +39,12 @@ def remember(beliefs: Beliefs, game: int, right: int) -> None:
             memory.rows[game, a, p] = tables.row_of[a, p, word]
 
 
-def weigh(beliefs: Beliefs, first: int, stop: int, step: float, most: float) -> int:
+def weigh(beliefs: Beliefs, first: int, stop: int, slip: float, step: float, most: float) -> int:
     """Move each game's log λ by `step` toward what its payoff now says, and the evidence too.
 
     It ends early once the moves add up to `most`, and returns the first game not weighed.
     """
-    tables, memory, work, slip = beliefs.tables, beliefs.memory, beliefs.work, beliefs.slip
+    tables, memory, work = beliefs.tables, beliefs.memory, beliefs.work
     count, before, after = len(tables.sizes), work.before, work.after
     for game in range(first, stop):
         for a in range(count):
@@ -66,6 +66,7 @@ def weigh(beliefs: Beliefs, first: int, stop: int, step: float, most: float) -> 
                 after[b, k] = after[b + 1, k] * (1 - work.likely[b]) + late * work.likely[b]
                 early, late = before[a, k], after[b + 1, k]
 
+        memory.held[game] = memory.slipped[game] = 0.0
         for a in range(count):
             # The chance of the payoff if this attribute's answer was right, and if it was wrong.
             hit, miss = 0.0, before[a, right] * after[a + 1, 0]
@@ -75,8 +76,11 @@ def weigh(beliefs: Beliefs, first: int, stop: int, step: float, most: float) -> 
             if memory.right[game] == NOT_ALL:
                 hit, miss = 1 - hit, 1.0
             luck = slip / (tables.sizes[a] - 1)
-            ratio = ((1 - slip) * hit + slip * miss) / (luck * hit + (1 - luck) * miss)
-            change = step * math.log(ratio / memory.ratios[game, a])
+            holds, fails = (1 - slip) * hit + slip * miss, luck * hit + (1 - luck) * miss
+            scale = work.believed[a] / (work.believed[a] * holds + (1 - work.believed[a]) * fails)
+            memory.held[game] += scale * holds
+            memory.slipped[game] += scale * slip * miss
+            change = step * math.log(holds / fails / memory.ratios[game, a])
             memory.ratios[game, a] *= math.exp(change)
             for p in range(tables.starts[a]):
                 tables.evidence[a, p, memory.rows[game, a, p], memory.answers[game, a]] += change

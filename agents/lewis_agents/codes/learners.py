@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from gymnasium import spaces
 
-from lewis_agents.codes.agents import CodeReceiver, CodeSender
 from lewis_agents.codes.beliefs import check_size
+from lewis_agents.codes.receiver import LEAST_SLIP, CodeReceiver
+from lewis_agents.codes.sender import CodeSender
 from lewis_agents.codes.words import Layout, layout_of
 from lewis_agents.runtime.pair import Pair
 from lewis_env.checks import Floats, InputError, known_keys, real_number, refusal
@@ -40,15 +41,15 @@ class CompositionalReceiver:
     """Infers from its payoffs where each attribute stands, and what its words mean.
 
     Args:
-        slip: The chance that it allows for an attribute to come out wrong though rightly read.
-            It need not be the game's rate of errors.
+        slip: Its first guess at the chance that an attribute comes out wrong though it was
+            rightly read. It estimates that chance as it plays.
     """
 
     slip: float = 0.04
     payoff_range: ClassVar[tuple[float, float]] = (0.0, 1.0)
 
     def __post_init__(self) -> None:
-        vars(self)["slip"] = real_number("compositional: slip", self.slip, 0.001, 0.4)
+        vars(self)["slip"] = real_number("compositional: slip", self.slip, LEAST_SLIP, 0.4)
 
     def parameters(self) -> dict[str, Any]:
         return asdict(self)
