@@ -9,8 +9,7 @@ PARTLY = "§"  # marks a measure that some runs have no value of
 
 def language_notes(summaries: Sequence[Summary], shown: Mapping[str, tuple[str, str]]) -> list[str]:
     """`shown` has the title and the legend of each measure that has a column."""
-    spoken = [each for each in summaries if "best_accuracy" in each]
-    notes = [*_noted(spoken, _best), *_noted(spoken, _sampled)]
+    notes = [*_noted(summaries, _best), *_noted(summaries, _sampled)]
     if shown:
         legends = "; ".join(f"{title} is {legend}" for title, legend in shown.values())
         notes.append(f"At a run's end, {legends}.")
@@ -25,7 +24,7 @@ def language_notes(summaries: Sequence[Summary], shown: Mapping[str, tuple[str, 
                 titles.setdefault(f"in {which}, as {cause}{rest}", []).append(title)
         return " ".join(f"{', '.join(names)}: no value {why}." for why, names in titles.items())
 
-    return notes + [f"{PARTLY} {note}" for note in _noted(spoken, lacking)]
+    return notes + [f"{PARTLY} {note}" for note in _noted(summaries, lacking)]
 
 
 def _best(summary: Summary) -> str:
@@ -57,13 +56,14 @@ def _noted(summaries: Sequence[Summary], note: Callable[[Summary], str]) -> Iter
     """Each note once, after the games or the settings that it is of unless that is all."""
     places: dict[str, list[Summary]] = {}
     for each in summaries:
-        places.setdefault(note(each), []).append(each)
+        places.setdefault(note(each) if "best_accuracy" in each else "", []).append(each)
     several = len({each["game"] for each in summaries}) > 1
     for text, of in places.items():
+        if not text:
+            continue
         games = dict.fromkeys(each["game"] for each in of)
         names = list(games)
         if sum(each["game"] in games for each in summaries) > len(of):
             form = "{learner} ({game})" if several else "{learner}"
             names = list(map(form.format_map, of))
-        if text:
-            yield f"{'; '.join(names)}: {text}" if len(places) > 1 else text
+        yield f"{'; '.join(names)}: {text}" if len(places) > 1 else text

@@ -100,7 +100,9 @@ class Summarizer:
             return held >= tables.LASTING
         played = self.columns["played"] - self.options.counts_from
         played_on = self.converged & (played > self.games)
-        if self.options.criterion != "policy" or not played_on.any():
+        # The criteria that judge by `success` itself, which for messages may be greedy.
+        by_success = ("policy", "greedy") if self.description.get("language") else ("policy",)
+        if self.options.criterion not in by_success or not played_on.any():
             return None
         return bool(np.mean(self.columns["success"][played_on] > self.threshold) >= tables.LASTING)
 

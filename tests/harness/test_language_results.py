@@ -131,6 +131,13 @@ def test_too_few_messages_are_stated():
     assert "too few messages for the meanings: the best accuracy is 0.666667" in repr(results)
 
 
+def test_a_convention_that_is_gone_at_the_last_checkpoint_has_not_lasted():
+    game = MessageGame([2, 3], 3, 1)
+    results = play(game, "q-learning", runs=20, max_games=300, checkpoints=[300])
+    assert results.converged.sum() > 10 > (results.success > results.threshold).sum()
+    assert results.summary()["lasted"] is False
+
+
 def test_the_language_has_a_block_of_its_own_in_a_table(study):
     table = study.table()
     headers = [line.split() for line in table.text().splitlines() if line.startswith("learner")]
