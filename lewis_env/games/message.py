@@ -170,7 +170,7 @@ class MessageGame(ByKeywords):
         write = ScriptWriter(meanings)
 
         def ended(message: Variable) -> Variable:
-            return write.apply(_cut, [message], symbols) if self.variable_length else message
+            return write.apply(cut, [message], symbols) if self.variable_length else message
 
         seen = write.error(TYPE, self.type_error, meanings if meanings.held_out_count else None)
         sent = ended(write.move("sender_0", "sender", [seen], symbols))
@@ -241,7 +241,7 @@ def _any_shown(size: int, shown: int, among: int) -> float:
     return -math.expm1(np.log1p(-size / (among - np.arange(shown))).sum())
 
 
-def _cut(messages: Ints) -> Ints:
+def cut(messages: Ints) -> Ints:
     return messages * np.logical_and.accumulate(messages != END, axis=-1)
 
 

@@ -83,7 +83,7 @@ class EnvWorld:
         self._judge = (
             PlayJudge(self._phases, bar)
             if setting.by_play
-            else Judge(setting.scripts[-1], setting.kinds, bar, greedy)
+            else Judge(setting.last_game, setting.kinds, bar, greedy)
         )
         self._own_labels = [deal_labels(self._script, move, None) for move in self._script.moves]
         self._closers: dict[int, Callable[[], object]] = {}  # by agent

@@ -37,6 +37,13 @@ class FixedGames:
 
     def __init__(self, script: Script) -> None:
         self.script, self._plan = script, plan_for(script)
+        self._moves = {move.variable: number for number, move in enumerate(script.moves)}
+        needed = [
+            *self._moves,
+            *self._revealed,
+            *(v for each in script.success for v in each.variables),
+        ]
+        self._steps = script.steps[: max(needed) + 1]  # the rest are for payoffs
         self._all = meanings = meanings_of(script)
         rng = np.random.default_rng(0)
         trained, shares = self._trained(rng)
@@ -58,14 +65,20 @@ class FixedGames:
         self._swapped = rng.choice(self.trained, self.cases, p=shares)
 
     def right(self, cases: Ints | slice, choose: Choose) -> NDArray[np.bool_]:
-        return self._plan.success_many(self.play(cases, choose)) > 0
+        return ~self.wrong(self.dealt(cases), choose)
+
+    def wrong(self, dealt: Dealt, choose: Choose) -> NDArray[np.bool_]:
+        return self._plan.success_many(self._play(dealt, choose, False)) == 0
+
+    def dealt(self, games: Ints | slice) -> Dealt:
+        return {variable: values[games] for variable, values in self._dealt.items()}
 
     def passes(self, wrong_weight: float | Floats, bar: float) -> bool | NDArray[np.bool_]:
         return 1 - wrong_weight > bar
 
     def play(self, games: Ints | slice, choose: Choose) -> Values:
         """The variables of these games, without errors."""
-        return self._play({key: each[games] for key, each in self._dealt.items()}, choose, False)
+        return self._play(self.dealt(games), choose, False)
 
     def success(self, choose: Choose, errors: bool = False) -> float:
         """On trained meanings. With errors it is always a sample."""
@@ -132,18 +145,17 @@ class FixedGames:
         return dealt
 
     def _play(self, dealt: Dealt, choose: Choose, errors: bool) -> Values:
-        plan, moves, values = self._plan, zip(self._plan.turns, choose, strict=True), []
-        uniforms = partial(_fixed_uniforms, len(dealt[TYPE]))
-        for variable, step in enumerate(self.script.steps):
+        values: Values = []
+        for variable, step in enumerate(self._steps):
             if variable in dealt:
                 values.append(dealt[variable])
-            elif variable not in plan.nature:
-                turn, chosen = next(moves)
-                values.append(chosen(turn.observe(values)))
-            elif isinstance(step, Error) and not errors:
+            elif (move := self._moves.get(variable)) is not None:
+                values.append(choose[move](self._plan.turns[move].observe(values)))
+            elif step.__class__ is Error and not errors:
                 values.append(values[step.source])
             else:
-                values.append(plan.nature[variable].many(values, uniforms))
+                uniforms = partial(_fixed_uniforms, len(dealt[TYPE]))
+                values.append(self._plan.nature[variable].many(values, uniforms))
         return values
 
 
@@ -157,20 +169,24 @@ class Witnesses:
 
     def above(self, choose: Choose) -> bool:
         games = self._games
-        if len(self._cases):
-            wrong = ~games.right(self._cases, choose)
-            if not games.passes(self._weights @ wrong, self._bar):
-                return False
+        if self._dealt and not games.passes(
+            self._weights @ games.wrong(self._dealt, choose), self._bar
+        ):
+            return False
         wrong = ~games.right(slice(games.cases), choose)
         above = bool(games.passes(games.case_weights @ wrong, self._bar))
-        self._keep(self._heaviest_first[wrong[self._heaviest_first] & (not above)])
+        if above:
+            self._dealt: Dealt = {}
+        else:
+            self._keep(self._heaviest_first[wrong[self._heaviest_first]])
         return above
 
     def _keep(self, wrong: Ints) -> None:
         """Twice as many as rule a convention out, so that some may come right."""
         weights = self._games.case_weights[wrong]
         count = weights.cumsum().searchsorted(2 * (1 - self._bar)) + SPARE_WITNESSES
-        self._cases, self._weights = wrong[:count], weights[:count]
+        self._weights, few = weights[:count], count < self._games.cases / 2
+        self._dealt = self._games.dealt(wrong[:count]) if few else {}
 
 
 @lru_cache(maxsize=4)

@@ -262,7 +262,7 @@ def interpreter(
         plan,
         outcomes,
         recent,
-        script_watcher(script, tables, setting.kinds, bar, greedy),
+        script_watcher(setting.last_game, tables, setting.kinds, bar, greedy),
         StructList.of(phases),
         StructList.of([Player(move.response is not None) for move in script.moves]),
         StructList.of(list(map(Kind, setting.moves, blanks, renamings))),

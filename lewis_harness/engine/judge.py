@@ -14,7 +14,7 @@ from lewis_agents.runtime.structs import Struct
 from lewis_agents.runtime.table import NO_ACTION, Table
 from lewis_agents.runtime.table_making import empty_table
 from lewis_env.checks import Floats, InputError, Ints
-from lewis_env.games.script import Script
+from lewis_env.games.script import Scripted
 from lewis_env.protocol import ROW_SUM_TOLERANCE
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.players import Player
@@ -113,7 +113,8 @@ def _passed(records: Records) -> bool:
 class Judge:
     """After `decide()`, `above` says whether the policies read so far pass the bar, if any."""
 
-    def __init__(self, script: Script, kinds: Ints, bar: float | None, greedy: bool) -> None:
+    def __init__(self, game: Scripted, kinds: Ints, bar: float | None, greedy: bool) -> None:
+        script = game.script
         shapes = [(move.observations, move.actions) for move in script.moves]
         moves = np.arange(len(shapes)).repeat(script.members)
         tables, self._blocks = agent_tables(
@@ -126,7 +127,7 @@ class Judge:
         inbox = np.zeros(max(rows * actions for rows, actions in shapes))
         self._inboxes = [inbox[: rows * actions].reshape(rows, actions) for rows, actions in shapes]
         self._records = Records(
-            script_watcher(script, tables, kinds, bar, greedy),
+            script_watcher(game, tables, kinds, bar, greedy),
             inbox,
             np.zeros(MOST_BETS, np.int64),
             np.zeros(MOST_BETS, np.int64),

@@ -10,9 +10,11 @@ from lewis_agents.runtime.equations import ROW
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.runtime.table import GROUP, Table
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.script import Script
+from lewis_env.games.script import Script, Scripted
+from lewis_env.games.tabular import as_tables
 from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.engine.run_loop import Labels, own_labels
+from lewis_harness.engine.running_accuracy import RunningAccuracy, running_accuracy
 from lewis_harness.engine.stages import NO_MOVE, Stage, best_by_type, stages
 
 CLEAN, EVERY_ROW = -2, -1
@@ -39,6 +41,8 @@ class ScriptWatcher(Struct):
     stage_count: int
     chances: Floats  # of the states before a stage and after it
     most_states: int
+    running: RunningAccuracy  # where it is kept, it stands in for the stages
+    bar: float
     # The meetings. An agent's own are in `attended`, from its entry in `offsets` to the next.
     meetings: Ints  # the agents, move by move
     offsets: Ints
@@ -94,7 +98,7 @@ class ScriptWatcher(Struct):
         """Copy a marked agent's rows, greedy if that is the criterion. False if none differs."""
         table, only = self.tables[agent], self.marks[agent]
         names, weights, differs = self.labels_of(agent).names, table.weights, False
-        self.marks[agent] = CLEAN
+        self.marks[agent], kept = CLEAN, self.running.kept
         for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
             table.freshen(row)
             source = row * table.width
@@ -108,11 +112,15 @@ class ScriptWatcher(Struct):
             for action in range(table.actions):
                 weight, place = weights[source + action], target + names[action]
                 share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
+                if kept and self.policies[place] != share:
+                    self.running.add(place, share - self.policies[place])
                 differs |= self.policies[place] != share
                 self.policies[place] = share
         return differs
 
     def loses_too_much(self, meeting: int) -> bool:
+        if self.running.kept:
+            return self.running.accuracy <= self.bar
         loss, true_type = 0.0, self.witness
         for _ in range(self.types):
             loss += self.prior[true_type] * (self.best[true_type] - self.worth(meeting, true_type))
@@ -160,14 +168,15 @@ def policy_starts(script: Script) -> list[int]:
 
 
 def script_watcher(
-    script: Script, tables: StructList[Table], kinds: Ints, bar: float | None, greedy: bool
+    game: Scripted, tables: StructList[Table], kinds: Ints, bar: float | None, greedy: bool
 ) -> ScriptWatcher:
     """Without a `bar` it only holds the tables, labels and meetings."""
+    script, running = as_tables(game.script), running_accuracy(None if bar is None else game)
     moves, members, best = len(script.moves), script.members, best_by_type(script)
     meetings = (script.meetings + members * np.arange(moves)).ravel()
     sizes = np.repeat([move.observations * move.actions for move in script.moves], members)
     made = [script.moves[first // members] for first in np.unique(kinds, return_index=True)[1]]
-    chain = [] if bar is None else stages(script)
+    chain = [] if bar is None or running.kept else stages(script)
     most_states = max((stage.following for stage in chain), default=1)
     none = np.zeros(1, np.int64)
     blank = Stage(NO_MOVE, np.zeros(1), none, none, 0, 0, none, 0, 0)
@@ -189,6 +198,8 @@ def script_watcher(
         len(chain),
         aligned_zeros(2 * most_states),
         most_states,
+        running,
+        bar or 0.0,
         meetings,
         offsets=np.append(0, np.bincount(meetings, minlength=moves * members).cumsum()),
         attended=np.argsort(meetings, kind="stable") // moves,

@@ -321,3 +321,24 @@ def test_a_rule_is_a_views_partner():
         paid.append(env.step(meaning)[1])
         meaning, _ = env.reset()
     assert sum(paid) >= 56 and paid[-20:] == [1] * 20
+
+
+@pytest.mark.parametrize("criterion", ["policy", "greedy"])
+@pytest.mark.parametrize("distractors", [0, 2])
+def test_a_table_rules_convention_comes_when_the_exact_accuracy_first_passes(
+    criterion, distractors
+):
+    game = MessageGame(
+        [2, 2],
+        3,
+        variable_length=True,
+        distractors=distractors,
+        prior=[1, 2, 3, 4],
+        held_out=[[0, 1]],
+        signal_error=0.05,
+    )
+    options = {"criterion": criterion, "threshold": 0.55, "checkpoints": range(1, 301)}
+    results = simulate(game, "q-learning", runs=6, max_games=300, **options)
+    above = results.curve("success") > 0.55 + 1e-9
+    assert results.converged.sum() > 2
+    np.testing.assert_array_equal(results.games, np.where(above.any(1), above.argmax(1) + 1, 300))

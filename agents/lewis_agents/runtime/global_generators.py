@@ -1,5 +1,6 @@
 """The generators of `random`, NumPy and PyTorch that an agent can draw from without being given."""
 
+import pickle
 import random
 import sys
 import threading
@@ -21,6 +22,13 @@ def seed_globals(seed: int) -> None:
     _LateTorch.seed = seed
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)
+
+
+def globals_state() -> tuple[object, ...]:
+    """It is equal for as long as nothing is drawn."""
+    numpy, torch = np.random.get_state(legacy=False), sys.modules.get("torch")
+    drawn = torch.get_rng_state().numpy().tobytes() if torch else b""
+    return random.getstate(), pickle.dumps(numpy), drawn
 
 
 @contextmanager

@@ -1,15 +1,12 @@
 """An agent's greedy choices, and the checks that they can stand for its play."""
 
-import pickle
-import random
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+from lewis_agents.runtime.global_generators import globals_state, kept_globals, seed_globals
 from lewis_agents.runtime.sampling import uniform
 from lewis_agents.runtime.states import copier, differing, state_of
 from lewis_env.checks import Floats, InputError, Ints
@@ -58,36 +55,31 @@ class AuditedGreedy:
         self._calls += 1
         state = self._rng.bit_generator.state
         due = self._calls == self._next_audit
-        actions = self._audit(observations) if due else self._ask(observations)
-        if self._rng.bit_generator.state != state:
-            raise InputError(f"{self.name} {DRAWS}")
+        actions, fault = self._audit(observations) if due else (self._ask(observations), "")
+        if fault := DRAWS if self._rng.bit_generator.state != state else fault:
+            raise InputError(f"{self.name} {fault}")
         return actions
 
     def _ask(self, observations: Ints) -> Ints:
         actions = self._agent.greedy_batch(observations.copy())
         return checked_actions(self._result, actions, len(observations), self._size)
 
-    def _audit(self, observations: Ints) -> Ints:
+    def _audit(self, observations: Ints) -> tuple[Ints, str]:
+        """The actions, and what was wrong with the call."""
         self._next_audit *= AUDIT_GAP
-        generators, before, copy = self._generators(), state_of(self._agent), copier(self._agent)
+        generators, before, copy = globals_state(), state_of(self._agent), copier(self._agent)
         actions, after = self._ask(observations), state_of(self._agent)
         again, last = self._ask(observations), state_of(self._agent)
-        if self._generators() != generators:
-            raise InputError(f"{self.name} {DRAWS}")
+        if globals_state() != generators:
+            return actions, DRAWS
         changed = differing(after, last)
         if not changed and before != after and not self._plays_alike(copy, observations):
             changed = differing(before, after)
         if changed:
-            raise InputError(f"{self.name} {CHANGES.format(changed)}")
-        if (actions != again).any():
-            raise InputError(f"{self.name} gave two answers to the same observations")
-        return actions
-
-    def _generators(self) -> bytes:
-        states = [self._rng, random.getstate(), np.random.get_state(legacy=False)]
-        if torch := sys.modules.get("torch"):
-            states.append(torch.get_rng_state().numpy())
-        return pickle.dumps(states)
+            return actions, CHANGES.format(changed)
+        return actions, "gave two answers to the same observations" if (
+            actions != again
+        ).any() else ""
 
     def _plays_alike(self, copy: Callable[[], Any], observations: Ints) -> bool:
         """As a copy from before the call. One that cannot be copied, or play so, is let pass."""
