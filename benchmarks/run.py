@@ -12,6 +12,7 @@ import interfaces
 import jobs
 import language
 import loops
+import messages
 import neural
 import waiting
 from lewis_env.checks import one_of
@@ -24,6 +25,7 @@ BENCHMARKS = {
         batches.batches,
         *(loops.loops, loops.dialogue_success),
         forms.forms,
+        messages.message_runs,
         language.topographic_similarity,
         neural.stacked_runs,
         *(engine.c_loop, engine.jax_scan, engine.rules),

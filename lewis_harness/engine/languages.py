@@ -6,7 +6,7 @@ read, `known` is False and the scores are NaN.
 """
 
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from lewis_agents.runtime.greedy import likeliest
 from lewis_agents.runtime.sampling import mix
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.plan import plan_for
+from lewis_env.games.message import MessageGame
 from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import Scripted
 from lewis_env.games.tabular import as_tables
@@ -22,6 +23,7 @@ from lewis_env.measures import exact
 from lewis_env.measures.pair import greedy
 from lewis_harness.engine.fixed_games import fixed_games
 from lewis_harness.engine.playing import by_move
+from lewis_harness.engine.running_accuracy import worths
 from lewis_harness.jobs.judging import SCORES
 from lewis_harness.jobs.options import Options
 from lewis_harness.jobs.setting import Setting
@@ -67,6 +69,7 @@ class TabledLanguages:
     """
 
     def __init__(self, setting: Setting | Judging, snapshots: Floats, first_run: int) -> None:
+        self._game = setting.game
         self._script, self._tables = setting.game.script, as_tables(setting.game.script)
         self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
         self.known: NDArray[np.bool_] = ~np.isnan(snapshots).any(axis=-1)
@@ -78,7 +81,7 @@ class TabledLanguages:
 
     @cached_property
     def success(self) -> Floats:
-        return self._exact(self._policies)
+        return self._with_sender(self._policies[0])
 
     @cached_property
     def success_with_errors(self) -> Floats:
@@ -86,9 +89,9 @@ class TabledLanguages:
 
     @cached_property
     def shuffled_success(self) -> Floats:
-        sender, *others = self._policies
+        sender = self._policies[0]
         any_meaning = (self._tables.prior @ sender)[..., None, :]
-        return self._exact([np.broadcast_to(any_meaning, sender.shape), *others])
+        return self._with_sender(np.broadcast_to(any_meaning, sender.shape))
 
     @cached_property
     def held_out_success(self) -> Floats:
@@ -124,6 +127,19 @@ class TabledLanguages:
             rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, np.array([move]))  # type: ignore[arg-type]
             codes.append(likeliest(rows, keys[:, None], np.arange(rows.shape[1])))
         return codes
+
+    @cached_property
+    def _worths(self) -> Floats | None:
+        """The general evaluator takes as many times as long as there are meanings."""
+        game = self._game
+        points = isinstance(game, MessageGame) and game.distractors
+        return worths(cast(MessageGame, game), self._policies[1]) if points else None
+
+    def _with_sender(self, sender: Floats) -> Floats:
+        if self._worths is None:
+            return self._exact([sender, *self._policies[1:]])
+        success = (sender * self._worths).sum(axis=-1)[..., 0, :] @ self._tables.prior
+        return np.where(self.known, success.clip(max=1), np.nan)
 
     def _exact(self, policies: list[Floats], errors: bool = False) -> Floats:
         return np.where(self.known, exact.success_rate(self._tables, policies, errors), np.nan)

@@ -11,8 +11,9 @@ from lewis_agents.runtime.structs import Struct, aligned_zeros
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.message import MessageGame, cut
 from lewis_env.games.rows import all_rows, number_of
-from lewis_env.games.script import Among, Draw, Scripted
+from lewis_env.games.script import TYPE, Among, Draw, Script, Scripted
 from lewis_env.games.tabular import as_tables
+from lewis_env.measures.exact import once_per_script
 
 
 class RunningAccuracy(Struct):
@@ -34,21 +35,37 @@ def running_accuracy(game: Scripted | None) -> RunningAccuracy:
     """It starts from policies that are all 0."""
     if not isinstance(game, MessageGame):
         return RunningAccuracy(False, np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
-    tables, count = as_tables(game.script), game.meanings.count
-    symbols = game.script.moves[0].action_parts
-    sent = all_rows(symbols)
-    heard, messages = number_of(cut(sent) if game.variable_length else sent, symbols), len(sent)
-    found, chances = np.arange(count), np.ones(count)  # by what it is shown and what it chooses
-    for step, table in zip(game.script.steps, tables.steps, strict=True):
-        if isinstance(step, Among) and isinstance(table, Draw):
-            shown = all_rows((count,) * step.size)
-            found = shown.ravel()
-            chances = table.chances[shown, np.arange(len(shown))[:, None]].ravel()
-    sending = np.add.outer(np.arange(count) * messages, heard).ravel()
+    heard, found, chances = _meanings_found(game.script)
+    prior, messages = as_tables(game.script).prior, len(heard)
+    sending = np.add.outer(np.arange(len(prior)) * messages, heard).ravel()
     receiving = np.add.outer(np.arange(messages), found * messages).ravel()
     return RunningAccuracy(
         True,
         np.r_[2 * sending, 2 * receiving + 1],
-        np.r_[tables.prior.repeat(messages), np.tile(chances, messages)],
-        aligned_zeros(2 * count * messages),
+        np.r_[prior.repeat(messages), np.tile(chances, messages)],
+        aligned_zeros(2 * len(prior) * messages),
     )
+
+
+def worths(game: MessageGame, receiver: Floats) -> Floats:
+    """`[..., meaning, message]`: how often a receiver's policy then finds the meaning."""
+    (heard, found, chances), batch = _meanings_found(game.script), receiver.shape[:-2]
+    order = found.argsort(kind="stable")  # every meaning stands there equally often
+    entries = receiver.reshape(*batch, len(heard), -1)[..., order] * chances[order]
+    by_message = entries.reshape(*batch, len(heard), game.meanings.count, -1).sum(axis=-1)
+    return by_message[..., heard, :].swapaxes(-1, -2)
+
+
+@once_per_script
+def _meanings_found(script: Script) -> tuple[Ints, Ints, Floats]:
+    """What is heard of each message. Then, for all that a receiver can be shown with a message
+    and choose: the meaning that it finds so, and the chance that this meaning is shown so."""
+    symbols, count = script.moves[0].action_parts, script.sizes[TYPE]
+    sent = all_rows(symbols)
+    heard = number_of(sent if script.end is None else cut(sent), symbols)
+    for step, table in zip(script.steps, as_tables(script).steps, strict=True):
+        if isinstance(step, Among) and isinstance(table, Draw):
+            shown = all_rows((count,) * step.size)
+            chances = table.chances[shown, np.arange(len(shown))[:, None]]
+            return heard, shown.ravel(), chances.ravel()
+    return heard, np.arange(count), np.ones(count)

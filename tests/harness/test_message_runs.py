@@ -342,3 +342,5 @@ def test_a_table_rules_convention_comes_when_the_exact_accuracy_first_passes(
     above = results.curve("success") > 0.55 + 1e-9
     assert results.converged.sum() > 2
     np.testing.assert_array_equal(results.games, np.where(above.any(1), above.argmax(1) + 1, 300))
+    evaluated = cross_play(results, game=game.replace(error=0)).diagonal()
+    np.testing.assert_allclose(results.success, evaluated)
