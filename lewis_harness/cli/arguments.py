@@ -164,9 +164,10 @@ class Command(TyperCommand):
         for each in parameters:
             title = next((title for title in sections if each.name in sections[title]), "Output")
             records[title].append(each.get_help_record(ctx))
+        width = max(len(term) for rows in records.values() for term, _ in rows)
         for title, rows in records.items():
             with formatter.section(title):
-                formatter.write_dl(rows)
+                formatter.write_dl([(term.ljust(width), text) for term, text in rows])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _with_yes(args))

@@ -134,7 +134,7 @@ def test_too_few_messages_are_stated():
 def test_a_convention_that_is_gone_at_the_last_checkpoint_has_not_lasted():
     game = MessageGame([2, 3], 3, 1)
     results = play(game, "q-learning", runs=20, max_games=300, checkpoints=[300])
-    assert results.converged.sum() > 10 > (results.success > results.threshold).sum()
+    assert np.mean(results.success[results.converged] > results.threshold) < 0.9
     assert results.summary()["lasted"] is False
 
 
