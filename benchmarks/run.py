@@ -14,6 +14,7 @@ import language
 import loops
 import messages
 import neural
+import neural_messages
 import waiting
 from lewis_env.checks import one_of
 from timing import show
@@ -27,7 +28,7 @@ BENCHMARKS = {
         forms.forms,
         messages.message_runs,
         language.topographic_similarity,
-        neural.stacked_runs,
+        *(neural.stacked_runs, neural_messages.stacked_messages, neural_messages.learned_messages),
         *(engine.c_loop, engine.jax_scan, engine.rules),
         *(interfaces.open_spiel, interfaces.aec, interfaces.vector),
         *(interfaces.stable_baselines3, interfaces.start_up),

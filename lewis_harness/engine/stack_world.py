@@ -16,56 +16,47 @@ from greenlet import getcurrent, greenlet
 
 from lewis_agents.neural.baseline_agent import DIVERGED
 from lewis_agents.neural.baselines import Baseline
-from lewis_agents.neural.stacks import metrics_of, training
+from lewis_agents.neural.stacks import State
+from lewis_agents.neural.torch_state import training
 from lewis_agents.runtime.global_generators import kept_globals
 from lewis_env.checks import Floats, InputError
-from lewis_env.measures import exact
-from lewis_env.measures.pair import greedy
+from lewis_env.games.script import TYPE
 from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.metrics import OutcomesWithMetrics
-from lewis_harness.engine.recording import LastAgent, Recording
-from lewis_harness.engine.run_loop import POLICIES, Plan, Recent, play_runs
-from lewis_harness.engine.stacked_runs import StackedRuns, State
+from lewis_harness.engine.recording import Recording
+from lewis_harness.engine.run_loop import Plan, Recent, play_runs
+from lewis_harness.engine.stack_judges import PlayingJudge, TableJudge
+from lewis_harness.engine.stacked_runs import StackedRuns
 from lewis_harness.jobs.setting import Setting
 
 BLOCK_UPDATES = 32  # at most; a stack plays up to one block more than its runs need
-BLOCK_ENTRIES = 1 << 20  # of policies and games, roughly
+BLOCK_ENTRIES = 1 << 20  # of policies or weights, and games, roughly
 
 
 class Block:
     """Games that a stack has played ahead. After n of them it was in `states[state_after[n]]`."""
 
     def __init__(self, stack: "StackWorld", most: int) -> None:
-        setting, runs, with_weights = stack.setting, stack.runs, stack.recording is not None
+        runs, judge, with_weights = stack.runs, stack.judge, stack.recording is not None
         batch = min(learner.batch_size for learner in runs.learners)
-        entries = len(runs.runs) * (setting.snapshot_size + 8 * batch)
+        entries = len(runs.runs) * (judge.entries + 8 * batch * len(runs.script.parts[TYPE] or [1]))
+        wanted = stack.to_be_judged if most and runs.played >= stack.plan.counts_from else ()
         self.script, self.states, self.games = runs.script, [runs.states(with_weights)], []
         state_after = [0]
         with training():
+            judge.follow(self.states[-1], wanted)
             for update in range(min(BLOCK_UPDATES, 1 + BLOCK_ENTRIES // entries)):
                 if len(state_after) > most:
                     break
                 self.games.append(runs.play(most + 1 - len(state_after)))
                 self.states.append(runs.states(with_weights))
+                judge.follow(self.states[-1], wanted)
                 state_after += [update] * (self.games[-1].payoffs.shape[1] - 1) + [update + 1]
         self.state_after, self.length = np.array(state_after), len(state_after) - 1
         none = np.empty((len(runs.runs), 0))
         self.payoffs = np.hstack([none, *(games.payoffs for games in self.games)])
         self.successes = np.hstack([none, *(games.successes for games in self.games)])
-        # For each move [run, state, observation, action], in the game's labels.
-        self.policies: list[Floats] = []
-        for move, actions in enumerate(runs.actions):
-            own = np.stack([states[move].policies for states in self.states], axis=2)
-            self.policies.append(
-                own[actions, np.arange(len(own[0]))[:, None]].transpose(0, 2, 3, 1)
-            )
-        self.diverged = np.any([np.isnan(each[..., 0]).any(axis=2) for each in self.policies], 0)
-        self.above = np.zeros_like(self.diverged)  # [run, state]
-        if stack.plan.criterion == POLICIES:
-            judged = [each[:, :, None] for each in self.policies]
-            with np.errstate(invalid="ignore"):  # a run that diverged says so when it gets there
-                judged = list(map(greedy, judged)) if stack.greedy else judged
-                self.above = exact.success_rate(setting.last_game.script, judged) > stack.plan.bar
+        self.above, self.diverged, self.snapshot = judge.verdicts(self.states)
 
 
 class RunWorld:
@@ -76,11 +67,12 @@ class RunWorld:
         zeros = cast(Floats, [0.0] * (self.plan.window + 1))  # Python reads lists faster
         self.recent = Recent(zeros[1:], zeros)
         self._payoffs: list[float] = []  # of its block
-        self._read = 0
+        self._read, self._judged_until = 0, NEVER
 
     def begin(self, run: int) -> None:
         self._run, self._row = run, run - self._stack.runs.runs.start
         self._block = self._stack.block
+        self._stack.to_be_judged.add(self._row)
 
     def enter(self, phase: int, games: int) -> None:
         self._stack.enter(phase, games)
@@ -90,12 +82,15 @@ class RunWorld:
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         if self._read == len(self._payoffs):
+            if game >= self._judged_until:
+                self._stack.to_be_judged.discard(self._row)
             self._wait_for_block()
         start = self._read
         stop = min(start + count, len(self._payoffs))
         above = self._above[start:stop]
         if until_above and True in above:
             stop, above = start + above.index(True) + 1, [True]
+            self._judged_until = game + stop - start + self.plan.hold
         if stop >= self._diverged_after:
             raise InputError(DIVERGED)
         self._read, played = stop, stop - start
@@ -105,24 +100,21 @@ class RunWorld:
         return played, above.count(True)
 
     def snapshot(self, policies: Floats, start: int) -> None:
-        script, row = self._block.script, self._row
-        reports = [
-            (move, metrics_of(state.policies[:, row], state.losses[row]))
-            for move, state in zip(script.moves, self._states(), strict=True)
-        ]
-        self.outcomes.add_metrics(script, start, reports)
-        for each in self._block.policies:
-            policy = each[row, self._block.state_after[self._read]]
-            policies[start : start + policy.size] = policy.ravel()
-            start += policy.size
+        block, row = self._block, self._row
+        reports = [state.metrics(row) for state in self._states()]
+        self.outcomes.add_metrics(
+            block.script, start, zip(block.script.moves, reports, strict=True)
+        )
+        entries = block.snapshot(row, block.state_after[self._read])
+        policies[start : start + len(entries)] = entries
+
+    def finish(self) -> None:
+        self._stack.to_be_judged.discard(self._row)
 
     def hand_out(self, recording: Recording) -> None:
-        """The agents are their modules, as they are now."""
-        row, labels = self._row, self._stack.runs.labels
-        agents = [
-            LastAgent(state.networks.module_with(row, state.weights), names[row].tolist())
-            for state, names in zip(self._states(), labels, strict=True)
-        ]
+        """The agents as they are now."""
+        judge, states = self._stack.judge, enumerate(self._states())
+        agents = [judge.last_agent(self._row, move, state) for move, state in states]
         recording.agents[self._run] = agents.__getitem__
 
     def _states(self) -> list[State]:
@@ -154,7 +146,6 @@ class StackWorld:
         recording: Recording | None,
     ) -> None:
         self.setting, self.plan, self.outcomes, self.recording = setting, plan, outcomes, recording
-        self.greedy = setting.options.criterion == "greedy"
 
     def advance(self, first: int, budget: int) -> None:
         """Fill the further rows whose runs are in the next stack. It ends at the first error."""
@@ -162,6 +153,9 @@ class StackWorld:
         start = (first + done) // width * width
         script, learners = self.setting.game.script, cast(list[Baseline], self.setting.learners)
         self.runs = StackedRuns(script, learners, self.plan, range(start, start + width))
+        judge = PlayingJudge if self.setting.by_play else TableJudge
+        self.judge: PlayingJudge | TableJudge = judge(self.setting, self.plan, self.runs)
+        self.to_be_judged: set[int] = set()  # the rows of the stack whose verdicts still count
         self.block = Block(self, 0)
         self._phase, self._last_stream, self._until_event = 0, 0, NEVER
         rows = range(done, min(self.outcomes.rows, start + width - first))
@@ -210,6 +204,7 @@ class StackWorld:
         outcomes.finished = np.array([row])
         world = RunWorld(self, outcomes)
         play_runs(changing(world, self.setting.timeline), first, 1)
+        world.finish()
         if self.recording and outcomes.finished[0] > row:
             world.hand_out(self.recording)
 

@@ -4,25 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from torch import Tensor
 
 from lewis_agents.neural.baselines import Baseline
-from lewis_agents.neural.networks import Networks
-from lewis_agents.neural.stacks import Batch, GumbelStack, Stack, Uniforms, training
+from lewis_agents.neural.layouts import layout_of
+from lewis_agents.neural.stacks import Batch, GumbelStack, Stack, State, Uniforms
+from lewis_agents.neural.torch_state import training
 from lewis_agents.runtime.global_generators import seed_globals
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.referee import Referee
-from lewis_env.games.script import TYPE, Script
+from lewis_env.games.script import TYPE, Move, Script
+from lewis_harness.engine.labels import AnyLabels, deal_labels
 from lewis_harness.engine.run_loop import AGENTS, CUMULATIVE, LABELS, NATURE, WINDOW, Plan, stream
-
-
-class State(NamedTuple):
-    """One move's networks between two updates."""
-
-    policies: Floats  # [action, run, observation], in the agents' own labels
-    losses: Floats
-    networks: Networks
-    weights: list[Tensor]  # empty unless agents are to be handed out
+from lewis_harness.jobs.judging import candidate_columns
 
 
 class Games(NamedTuple):
@@ -34,79 +27,117 @@ class Games(NamedTuple):
 
 
 class Nature(Uniforms):
-    """What the referee takes for a generator. Its batch is one run's games after another's."""
+    """What the referee takes for a generator, for a batch of so many `games` of each run.
+
+    That batch is every run's first game, then every run's second, and so on. So in a feedback loop
+    each of the referee's chains stays with one run, however long the batches are.
+    """
+
+    games = 1
 
     def random(self, count: int) -> Floats:
-        return self.take(count // len(self.generators)).ravel()
+        runs = len(self.generators)
+        return _in_turn(self.take(count // runs).reshape(runs, self.games, -1)).ravel()
+
+
+class StackedLabels:
+    """The labels of one move in each run. The methods are theirs, for arrays `[run, game]`."""
+
+    def __init__(self, script: Script, move: Move, by_run: Sequence[AnyLabels]) -> None:
+        self.by_run, self._responds = by_run, move.response is not None
+        self.names = np.array([np.hstack(labels.as_data()) for labels in by_run])
+        sizes = script.parts[TYPE] if script.structured else (move.actions,)
+        starts = np.cumsum([0, *sizes[:-1]])
+        offsets = starts.repeat(sizes)
+        self.inverse = (self.names + offsets).argsort(axis=1) - offsets
+        self._starts = self.names.shape[1] * np.arange(len(by_run))[:, None]
+        if script.structured:
+            self._starts = self._starts[..., None] + starts
+        self._columns = candidate_columns(script, move)
+
+    def to_game(self, actions: Ints) -> Ints:
+        return self.names.take(actions + self._starts) if self._responds else actions
+
+    def own(self, types: Ints) -> Ints:
+        return self.inverse.take(types + self._starts)
+
+    def seen(self, observations: Ints) -> Ints:
+        if not self._columns:
+            return observations
+        seen, shown = observations.copy(), observations[..., self._columns]
+        meanings = shown.reshape(len(shown), -1, self._starts.shape[2])
+        seen[..., self._columns] = self.own(meanings).reshape(shown.shape)
+        return seen
 
 
 class StackedRuns:
-    """`labels[move][run, action]` is what the game calls an action, and `actions` the inverse."""
+    """`stacks` and `labels` have an entry for each move. Each run has `played` so many games."""
 
     def __init__(
         self, script: Script, learners: Sequence[Baseline], plan: Plan, runs: range
     ) -> None:
-        self.learners, self.runs, self._plan = learners, runs, plan
-        self._rows = np.arange(len(runs))[:, None]
+        self.learners, self.runs, self._plan, self.played = learners, runs, plan, 0
         self._nature = Nature([stream(plan.seed, run, NATURE) for run in runs])
         self._seeds = [int(rng.integers(2**32)) for rng in self._nature.generators]
+        self._referee = Referee(script)
         self.enter(script)
-        relabel = [stream(plan.seed, run, LABELS) for run in runs]
-        self.labels = [
-            np.array([rng.permutation(move.actions) for rng in relabel])
-            if plan.relabel[index]
-            else np.tile(np.arange(move.actions), (len(runs), 1))
-            for index, move in enumerate(script.moves)
-        ]
-        self.actions = [labels.argsort(axis=1) for labels in self.labels]
-        self._stacks = [self._make_stack(move, AGENTS + move) for move in range(len(learners))]
+        relabel, self.labels = [stream(plan.seed, run, LABELS) for run in runs], []
+        for move, relabelled in zip(script.moves, plan.relabel, strict=False):
+            dealt = [deal_labels(script, move, rng if relabelled else None) for rng in relabel]
+            self.labels.append(StackedLabels(script, move, dealt))
+        self.stacks = [self._make_stack(move, AGENTS + move) for move in range(len(learners))]
         self._pending: list[list[Batch]] = [[] for _ in learners]  # since each move's last update
+        self._states: dict[int, State] = {}  # of the moves that have not changed since
 
     def enter(self, script: Script) -> None:
         self._nature.take(1)  # `EnvWorld` seeds an env here, and both are to deal the same games
+        chains = self._referee.next_types
         self.script, self._referee = script, Referee(script)
         self._referee.use(cast(np.random.Generator, self._nature))
+        self._referee.next_types = chains
 
     def renew(self, move: int, stream_number: int) -> None:
-        self._stacks[move], self._pending[move] = self._make_stack(move, stream_number), []
-        for stack, pending in zip(self._stacks, self._pending, strict=True):
+        self.stacks[move], self._pending[move] = self._make_stack(move, stream_number), []
+        self._states.pop(move, None)
+        for stack, pending in zip(self.stacks, self._pending, strict=True):
             if isinstance(stack, GumbelStack):  # its partner's batch is its own
                 stack.noise.clear()
                 pending.clear()
 
     def states(self, with_weights: bool) -> list[State]:
-        return [
-            State(
-                stack.policies,
-                stack.losses,
-                stack.networks,
-                stack.networks.weights() if with_weights else [],
-            )
-            for stack in self._stacks
-        ]
+        """A move that has not changed gives the same object again."""
+        for move, stack in enumerate(self.stacks):
+            if move not in self._states:
+                self._states[move] = stack.state(with_weights)
+        return [self._states[move] for move in range(len(self.stacks))]
 
     def play(self, most: int) -> Games:
         """Play up to the next update of any move, and make it. Call it within `training()`."""
-        referee, moves = self._referee, range(len(self._stacks))
-        shape = len(self.runs), min(most, *map(self._room, moves))
-        values, choices = referee.deal_many(shape[0] * shape[1]), []
-        for move in moves:
-            observations = referee.observe_many(values, move).reshape(shape)
-            actions = self._stacks[move].act(observations)
-            values = referee.move_many(values, self.labels[move][self._rows, actions].ravel())
+        referee, moves, runs = self._referee, range(len(self.stacks)), len(self.runs)
+        self._nature.games = games = min(most, *map(self._room, moves))
+
+        def by_run(batch: np.ndarray) -> np.ndarray:
+            return batch.reshape(games, runs, *batch.shape[1:]).swapaxes(0, 1)
+
+        values, choices = referee.deal_many(runs * games), []
+        for move, labels in enumerate(self.labels):
+            observations = labels.seen(by_run(referee.observe_many(values, move)).copy())
+            actions = self.stacks[move].act(observations)
+            values = referee.move_many(values, _in_turn(labels.to_game(actions)))
             choices.append((observations, actions))
-        payoffs = [referee.pay_many(values, move).reshape(shape) for move in moves]
+        payoffs = [by_run(referee.pay_many(values, move)).copy() for move in moves]
         for move in moves:
             seen: list[np.ndarray] = [*choices[move], payoffs[move] + self._plan.payoff_offset]
             if self.learners[move].sees_types and move == moves[-1]:
-                seen.append(self.actions[move][self._rows, values[TYPE].reshape(shape)])
+                seen.append(self.labels[move].own(by_run(values[TYPE])))
             self._pending[move].append(Batch(*seen))
+        self.played += games
         self._learn()
-        by_play = self._plan.criterion in (WINDOW, CUMULATIVE)
+        sampled = self._plan.criterion in (WINDOW, CUMULATIVE)
         return Games(
-            [value.reshape(shape) for value in values],
+            list(map(by_run, values)),
             (payoffs[0] + payoffs[-1]) / 2,
-            referee.success_many(values).reshape(shape) if by_play else payoffs[0][:, :0],
+            by_run(referee.success_many(values)) if sampled else payoffs[0][:, :0],
         )
 
     def _room(self, move: int) -> int:
@@ -118,23 +149,29 @@ class StackedRuns:
         for move, parts in enumerate(self._pending):
             if not self._room(move):
                 full[move], self._pending[move] = _joined(parts), []
-        senders, receivers = self._stacks[0], self._stacks[-1]
+                self._states.pop(move, None)
+        senders, receivers = self.stacks[0], self.stacks[-1]
         if full and isinstance(senders, GumbelStack) and isinstance(receivers, GumbelStack):
             senders.learn_with(receivers, *full.values())
         else:
             for move, batch in full.items():
-                self._stacks[move].learn(batch)
+                self.stacks[move].learn(batch)
 
     def _make_stack(self, move: int, stream_number: int) -> Stack:
-        step, learner = self.script.moves[move], self.learners[move]
+        layout, learner = layout_of(self.script, self.script.moves[move]), self.learners[move]
         generators = [stream(self._plan.seed, run, stream_number) for run in self.runs]
         modules = []
         with training():
             for rng, seed in zip(generators, self._seeds, strict=True):
                 if callable(learner.network):  # a user's code may draw from any generator
                     seed_globals((seed + stream_number) % 2**32)
-                modules.append(learner.module(step.observations, step.actions, rng))
-            return learner.stack(modules, step.observations, step.actions, generators)
+                modules.append(learner.module(layout, rng))
+            return learner.stack(modules, layout, generators)
+
+
+def _in_turn(values: np.ndarray) -> np.ndarray:
+    """`[run, game]` as the referee's batch."""
+    return values.swapaxes(0, 1).reshape(-1, *values.shape[2:])
 
 
 def _joined(parts: Sequence[Batch]) -> Batch:

@@ -170,7 +170,9 @@ def name_of(learner: Any) -> str:
         return _with_keys(name_of(learner.func), learner.keywords)
     if isinstance(learner, Frozen | FrozenGreedy):
         return repr(learner)
-    if isinstance(learner, Rule | baselines.Baseline | CompositionalReceiver):
+    if isinstance(learner, baselines.Baseline):
+        return _with_keys(type(learner).__name__, learner.shown_parameters())
+    if isinstance(learner, Rule | CompositionalReceiver):
         return _with_keys(type(learner).__name__, learner.parameters())
     return getattr(learner, "__name__", type(learner).__name__)
 

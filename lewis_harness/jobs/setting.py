@@ -81,7 +81,7 @@ class Setting:
         self._check_size()
         for move, learner, profile in zip(self.moves, self.learners, self.profiles, strict=True):
             self._check_learner(move, learner, profile)
-        self.stack_width = stack_width(scripts, self.learners, self.options.engine)
+        self.stack_width = stack_width(scripts, self.learners, self.options)
         self.world = STACK_WORLD if self.stack_width else ENV_WORLD if self.engine == "env" else ""
 
     @property

@@ -3,28 +3,40 @@
 from collections.abc import Sequence
 
 from lewis_agents.neural.baselines import NO_OTHER_PARTNER, Baseline, Gumbel, Supervised
+from lewis_agents.neural.layouts import layout_of
 from lewis_env.checks import InputError
 from lewis_env.games.script import Script
+from lewis_harness.jobs.options import Options
 
 # A run's last bits depend on its stack's width, so a change here needs a new ENGINE_VERSION.
 WIDEST = 64
 WORK = 1 << 18  # in one update; beyond it arithmetic outweighs PyTorch's cost for each call
 
 
-def stack_width(scripts: Sequence[Script], learners: Sequence[object], engine: str) -> int:
-    """0 where each agent plays on its own. Neither the runs nor the options have a say in it."""
+def stack_width(scripts: Sequence[Script], learners: Sequence[object], options: Options) -> int:
+    """0 where each agent plays on its own. Any other width is the same for all options."""
     script = scripts[0]
+    networks = [learner for learner in learners if isinstance(learner, Baseline)]
     _check_supervision(scripts, learners)
+    if networks and script.structured and options.criterion == "policy":
+        raise InputError(
+            'the criterion "policy" reads policy tables, which a network has none of in a game of '
+            'messages. Use "greedy"'
+        )
     if any(isinstance(learner, Gumbel) for learner in learners):
         if script.revealed is None or script.members > 1 or learners[0] != learners[-1]:
             raise InputError(NO_OTHER_PARTNER)
-    elif engine == "env":
+        if any(each.structured and len(each.moves[0].payoff) > 1 for each in scripts):
+            raise InputError(
+                "gumbel has no payoff in its loss, so length_cost would have no effect. Use "
+                "reinforce-supervised"
+            )
+    elif options.engine == "env":
         return 0
-    networks = [learner for learner in learners if isinstance(learner, Baseline)]
     if script.members > 1 or len(networks) < len(learners):
         return 0
     work = sum(
-        learner.work(move.observations, move.actions)
+        learner.work(layout_of(script, move))
         for learner, move in zip(networks, script.moves, strict=True)
     )
     width = WIDEST

@@ -13,7 +13,9 @@ from torch.nn import functional
 
 from lewis_agents import Gumbel, Pair, Reinforce, Supervised, check_agent, reinforce_supervised
 from lewis_agents.neural import baselines
-from lewis_agents.neural.stacks import Batch, training
+from lewis_agents.neural.layouts import Layout
+from lewis_agents.neural.stacks import Batch
+from lewis_agents.neural.torch_state import training
 from lewis_env import Game, InputError, Population, Wiring, make_learner
 from lewis_harness import compare, simulate
 from lewis_harness.results.chunks import play_chunk
@@ -64,18 +66,19 @@ class Masked(Branching):
 
 def stack_and_modules(learner, seed, shape=(5, 4), runs=3):
     """Each run's module is also returned as a copy, to be trained on its own."""
+    layout = Layout(*map(gymnasium.spaces.Discrete, shape))
     stacked, alone = (
-        [learner.module(*shape, np.random.default_rng([seed, run])) for run in range(runs)]
+        [learner.module(layout, np.random.default_rng([seed, run])) for run in range(runs)]
         for _ in range(2)
     )
     generators = [np.random.default_rng([seed, run, 1]) for run in range(runs)]
-    return learner.stack(stacked, *shape, generators), alone
+    return learner.stack(stacked, layout, generators), alone
 
 
 def assert_same_policies(stack, modules):
     for run, module in enumerate(modules):
-        expected = module(torch.eye(stack.policies.shape[2])).softmax(1).detach()
-        np.testing.assert_allclose(stack.policies[:, run].T, expected, atol=2e-5)
+        expected = module(torch.eye(stack.policy.table.shape[2])).softmax(1).detach()
+        np.testing.assert_allclose(stack.policy.table[:, run].T, expected, atol=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,7 @@ def test_gumbel_trains_through_the_error_that_happened(straight_through, batch_s
     for _ in range(4):
         seen, types, shifts = rng.integers(4, size=(3, 3, batch_size))
         sent = senders.act(seen)
-        noise, heard = torch.tensor(senders.noise[0]).float(), (sent + shifts) % 4
+        noise, heard = torch.tensor(senders.noise[0][:, :, 0]).float(), (sent + shifts) % 4
         senders.learn_with(receivers, Batch(seen, sent, None), Batch(heard, None, None, types))
         for run, ((sender, receiver), optimiser) in enumerate(zip(pairs, optimisers, strict=True)):
             logits = sender(torch.eye(5)[seen[run]])
@@ -146,7 +149,7 @@ def test_gumbel_trains_through_the_error_that_happened(straight_through, batch_s
 def test_actions_are_drawn_from_the_policy(learner):
     stack, _ = stack_and_modules(learner, 0)
     for run, actions in enumerate(stack.act(np.full((3, 20_000), 2))):
-        assert_share(np.bincount(actions), len(actions), stack.policies[:, run, 2])
+        assert_share(np.bincount(actions), len(actions), stack.policy.table[:, run, 2])
 
 
 def test_reinforce_learns_as_the_plain_loop_does(monkeypatch):
@@ -360,7 +363,9 @@ def test_refusals_come_before_any_work(game, learners, message, tmp_path):
         {"rate": float("nan")},
         {"temperature": 0},
         {"straight_through": "no"},
-        {"network": "gru"},
+        {"network": "lstm"},
+        {"hidden": 0, "network": "gru"},
+        {"weight_decay": 50},
         {"network": nn.Linear(2, 2)},
         {"hidden": 5, "network": deep},
     ],

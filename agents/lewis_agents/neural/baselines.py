@@ -2,23 +2,26 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
-from gymnasium import spaces
 
+from lewis_agents.neural.layouts import EMBEDDING, Factory, Layout, layout_of
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_agents.runtime.pair import Pair
 from lewis_env.checks import InputError, flag, known_keys, real_number, refusal, whole_number
+from lewis_env.games.script import Move, Script
+from lewis_env.protocol import BatchAgent, Learner, Space
 
 if TYPE_CHECKING:
     from torch import nn
 
+    from lewis_agents.neural.networks import Networks
     from lewis_agents.neural.stacks import Stack
 
 MISSING = (
@@ -29,9 +32,11 @@ NO_OTHER_PARTNER = (
     "gumbel passes gradients from its receiver to its sender, so it fills both roles of a "
     "two-player game, with the same parameters, and takes no other partner"
 )
-Factory = Callable[[spaces.Discrete, spaces.Discrete], "nn.Module"]
 Generators = Sequence[np.random.Generator]
+NETWORKS = ("mlp", "gru")
 FEW_ACTIONS = 10
+ROW_DECAY = 0.06
+MOST_NUMBERS = 1 << 26  # in the weights of a network for rows, and in a batch of its rows
 TRIED_TOGETHER = 4  # modules, to see whether they can be stacked
 
 
@@ -49,8 +54,11 @@ class Baseline:
         rate: Adam's learning rate.
         entropy: The weight of the policy's entropy, which is added to what is maximised. By
             default it falls with the number of actions, or a large game would never leave chance.
-        network: "mlp", or `factory(observation_space, action_space)`, which makes an `nn.Module`
-            from one-hot rows to logits.
+            In a game of messages REINFORCE's default also grows with the payoff.
+        network: "mlp"; "gru", for messages; or `factory(observation_space, action_space)`, which
+            makes an `nn.Module` from one-hot parts, joined, to the logits of each part, joined.
+        weight_decay: Each update shrinks the weights by this times `rate`, as AdamW does. By
+            default only the built-in networks have any, and only in a game of messages.
     """
 
     hidden: int = 32
@@ -58,8 +66,10 @@ class Baseline:
     rate: float = 0.02
     entropy: float | None = None
     network: str | Factory = "mlp"
+    weight_decay: float | None = field(default=None, kw_only=True)
     sees_types: ClassVar[bool] = False  # beyond its payoff
     usual_entropy: ClassVar[float] = 0.13  # with up to `FEW_ACTIONS`
+    row_entropy: ClassVar[float] = 0.2  # the same, for each part of a row
 
     def __post_init__(self) -> None:
         self.__dict__.update(
@@ -68,16 +78,31 @@ class Baseline:
             rate=real_number("rate", self.rate, 0, 100),
             entropy=None if self.entropy is None else real_number("entropy", self.entropy, 0, 1e6),
         )
-        if self.network == "mlp":
+        if self.weight_decay is not None:
+            self.__dict__.update(
+                weight_decay=real_number("weight_decay", self.weight_decay, 0, 1e6)
+            )
+        if self.rate * (self.weight_decay or 0) >= 1:
+            raise refusal("weight_decay", "less than 1 / rate", self.weight_decay)
+        if isinstance(self.network, str) and (name := self.network.strip().lower()) in NETWORKS:
+            self.__dict__.update(network=name)
+            if name == "gru" and not self.hidden:
+                raise refusal("hidden", "at least 1 in a gru", self.hidden)
             return
         if not callable(self.network) or hasattr(type(self.network), "state_dict"):  # a module
-            allowed = '"mlp", or a function (observation_space, action_space) that makes a module'
+            allowed = (
+                '"mlp", "gru", or a function (observation_space, action_space) that makes a module'
+            )
             raise refusal("network", allowed, self.network)
         if self.hidden != type(self).hidden:
             raise InputError("hidden has no effect on a network of your own. Leave it out")
 
     def parameters(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def shown_parameters(self) -> dict[str, Any]:
+        """Saved results know a learner by these, and many were saved without a `weight_decay`."""
+        return {k: v for k, v in self.parameters().items() if (k, v) != ("weight_decay", None)}
 
     def with_parameters(self, **changes: Any) -> Self:
         return replace(self, **known_keys("key", changes.items(), self.parameters()))
@@ -92,52 +117,103 @@ class Baseline:
             raise InputError(MISSING)
         import_module("torch")
 
-    def module(self, observations: int, actions: int, rng: np.random.Generator) -> "nn.Module":
-        from lewis_agents.neural.networks import make_module, mlp
+    def module(self, layout: Layout, rng: np.random.Generator) -> "nn.Module":
+        from lewis_agents.neural.networks import make_module
 
-        factory = self.network if callable(self.network) else partial(mlp, self.hidden)
-        return make_module(factory, observations, actions, rng)
+        return make_module(self.network, self.hidden, layout, rng)
 
-    def work(self, observations: int, actions: int) -> float:
+    def work(self, layout: Layout) -> float:
         """Roughly the numbers that an update of one run touches; infinite if it must run alone."""
-        size: int | None = (observations + actions) * self.hidden or observations * actions
+        inputs, outputs = sum(layout.reads), sum(layout.writes)
+        size: int | None = self._weights(layout)
         if callable(self.network):
             from lewis_agents.neural.networks import stackable_size
-            from lewis_agents.neural.stacks import training
+            from lewis_agents.neural.torch_state import training
 
             rng = np.random.default_rng(0)
             with kept_globals(), training():
                 seed_globals(0)
-                modules = [self.module(observations, actions, rng) for _ in range(TRIED_TOGETHER)]
-                size = stackable_size(modules, observations)
-        return math.inf if size is None else size + (observations + self.batch_size) * actions
+                modules = [self.module(layout, rng) for _ in range(TRIED_TOGETHER)]
+                size = stackable_size(modules, layout)
+        if size is None:
+            return math.inf
+        if layout.plain:
+            return size + (inputs + self.batch_size) * outputs
+        # An update on rows takes many more calls, so a stack gains by its width for longer.
+        products = size * self._steps(layout) * self.batch_size
+        return (size + products / 256 + self._batch_entries(layout)) / 16
 
-    def stack(
-        self, modules: Sequence["nn.Module"], observations: int, actions: int, rngs: Generators
-    ) -> "Stack":
+    def stack(self, modules: Sequence["nn.Module"], layout: Layout, rngs: Generators) -> "Stack":
         """One run for each module and generator."""
         from lewis_agents.neural.networks import Networks
-        from lewis_agents.neural.stacks import ReinforceStack, SupervisedStack
 
-        kind = SupervisedStack if self.sees_types else ReinforceStack
-        networks = Networks(modules, observations, self.rate)
-        return kind(networks, rngs, self.batch_size, self.entropy_with(actions))
+        decay = self.weight_decay
+        if decay is None:
+            decay = 0.0 if layout.plain or callable(self.network) else ROW_DECAY
+        return self._stack(Networks(modules, layout, self.rate, decay), rngs)
+
+    def for_move(self, script: Script, move: Move) -> Learner:
+        """Spaces do not tell which parts are the message, the candidates or the end symbol."""
+        return partial(self._agent, self._checked(layout_of(script, move)))
 
     def __call__(
-        self,
-        observation_space: spaces.Discrete,
-        action_space: spaces.Discrete,
-        rng: np.random.Generator,
-    ) -> Any:
+        self, observation_space: Space, action_space: Space, rng: np.random.Generator
+    ) -> BatchAgent:
+        layout = self._checked(Layout(observation_space, action_space))
+        return self._agent(layout, observation_space, action_space, rng)
+
+    def _stack(self, networks: "Networks", rngs: Generators) -> "Stack":
+        from lewis_agents.neural.stacks import ReinforceStack, SupervisedStack
+
+        if self.sees_types:
+            return SupervisedStack(networks, rngs, self.batch_size, 0.0)
+        stack = ReinforceStack(networks, rngs, self.batch_size, self._entropy_in(networks.layout))
+        stack.follows_payoff = self.entropy is None and not networks.layout.plain
+        return stack
+
+    def _entropy_in(self, layout: Layout) -> float:
+        actions = max(layout.choices)
+        if layout.plain or self.entropy is not None:
+            return self.entropy_with(actions)
+        return self.row_entropy * math.log(FEW_ACTIONS, max(actions, FEW_ACTIONS))
+
+    def _agent(self, layout: Layout, seen: Space, chosen: Space, rng: np.random.Generator) -> Any:
         self.load()
         from lewis_agents.neural.baseline_agent import NetworkAgent, SupervisedAgent
-        from lewis_agents.neural.stacks import training
+        from lewis_agents.neural.torch_state import training
 
-        observations, actions = int(observation_space.n), int(action_space.n)
         with training():
-            module = self.module(observations, actions, rng)
-            stack = self.stack([module], observations, actions, [rng])
+            stack = self.stack([self.module(layout, rng)], layout, [rng])
         return SupervisedAgent(stack) if self.sees_types else NetworkAgent(stack)
+
+    def _checked(self, layout: Layout) -> Layout:
+        if self.network == "gru" and not layout.role:
+            raise InputError(
+                'network "gru" writes and reads messages, so it needs its place in a MessageGame. '
+                'Use "mlp"'
+            )
+        weights = 0 if callable(self.network) else self._weights(layout)
+        if not layout.plain and (need := max(weights, self._batch_entries(layout))) > MOST_NUMBERS:
+            raise InputError(
+                f"network is too large: weights or a batch would hold {need:,} numbers, and the "
+                f"limit is {MOST_NUMBERS:,}. Lower hidden, batch_size, the vocabulary or the length"
+            )
+        return layout
+
+    def _steps(self, layout: Layout) -> int:
+        if self.network != "gru":
+            return 1
+        return len(layout.writes if layout.role == "sender" else layout.reads)
+
+    def _weights(self, layout: Layout) -> int:
+        """Of a built-in network, roughly."""
+        inputs, outputs = sum(layout.reads), sum(layout.writes)
+        cell = 3 * self.hidden * (self.hidden + EMBEDDING) if self.network == "gru" else 0
+        return cell + ((inputs + outputs) * self.hidden or inputs * outputs)
+
+    def _batch_entries(self, layout: Layout) -> int:
+        row = sum(layout.reads) + sum(layout.writes) + layout.candidates * len(layout.writes)
+        return self.batch_size * (row + self.hidden * self._steps(layout) // 4)
 
 
 @dataclass(frozen=True)
@@ -185,19 +261,15 @@ class Gumbel(Baseline):
             straight_through=flag("straight_through", self.straight_through),
         )
 
-    def stack(
-        self, modules: Sequence["nn.Module"], observations: int, actions: int, rngs: Generators
-    ) -> "Stack":
-        from lewis_agents.neural.networks import Networks
+    def _stack(self, networks: "Networks", rngs: Generators) -> "Stack":
         from lewis_agents.neural.stacks import GumbelStack
 
-        networks = Networks(modules, observations, self.rate)
-        entropy = self.entropy_with(actions)
+        entropy = self._entropy_in(networks.layout)
         return GumbelStack(
             networks, rngs, self.batch_size, entropy, self.temperature, self.straight_through
         )
 
-    def __call__(self, *arguments: object) -> NoReturn:
+    def _agent(self, *arguments: object) -> NoReturn:
         raise InputError(NO_OTHER_PARTNER)
 
 

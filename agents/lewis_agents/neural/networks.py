@@ -1,77 +1,72 @@
 """One network for each of several runs, computed and trained as a single model."""
 
 import copy
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.optim.adam import adam
 
-from lewis_env.checks import InputError, refusal
+from lewis_agents.neural.layouts import Factory, Layout
+from lewis_agents.neural.modules import MLP, Reader, Recurrent, RowMLP, Write, Writer, mlp
+from lewis_env.checks import InputError, Ints, refusal
+
+MOST_TRIED = 64
 
 
 class Unstackable(InputError):
     """The modules do not compute together what each computes alone."""
 
 
-class MLP(nn.Sequential):
-    @staticmethod
-    def stacked(parameters: Sequence[Tensor], inputs: Tensor | None) -> Tensor:
-        """`forward` of many, five times as fast as `vmap`. No inputs stand for the identity."""
-        weight, bias, *output = parameters
-        units = bias[..., None] + (weight if inputs is None else weight @ inputs.mT)
-        if output:
-            weight, bias = output
-            units = torch.baddbmm(bias[..., None], weight, units.tanh())
-        return units.mT
-
-
-def mlp(hidden: int, observation_space: spaces.Discrete, action_space: spaces.Discrete) -> MLP:
-    inputs, actions = int(observation_space.n), int(action_space.n)
-    linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is set here
-    if hidden:
-        return MLP(linear(inputs, hidden), nn.Tanh(), linear(hidden, actions))
-    return MLP(linear(inputs, actions))
-
-
 def make_module(
-    factory: Callable[[spaces.Discrete, spaces.Discrete], nn.Module],
-    observations: int,
-    actions: int,
-    rng: np.random.Generator,
+    network: str | Factory, hidden: int, layout: Layout, rng: np.random.Generator
 ) -> nn.Module:
     """A new network, whose first weights come from `rng`."""
     outside = torch.get_rng_state()
     torch.default_generator.manual_seed(int(rng.integers(2**63)))
     try:
-        module = factory(spaces.Discrete(observations), spaces.Discrete(actions))
-        own = getattr(factory, "func", None) is mlp
-        return module if own else _checked(module, observations, actions)
+        if callable(network):
+            return _checked(network(*copy.deepcopy((layout.inputs, layout.outputs))), layout)
+        if network == "gru":
+            return (Writer if layout.role == "sender" else Reader)(hidden, layout)
+        return mlp(hidden, layout)
     finally:
         torch.set_rng_state(outside)
 
 
-def _checked(module: nn.Module, inputs: int, actions: int) -> nn.Module:
+def one_hot(rows: Ints, parts: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """`rows[..., part]`, with each part one-hot, and those joined."""
+    places = rows + np.cumsum([0, *parts[:-1]]) if len(parts) > 1 else rows
+    zeros = torch.zeros((*rows.shape[:-1], sum(parts)), dtype=dtype)
+    return zeros.scatter_(-1, torch.from_numpy(places), 1)
+
+
+def _trial_inputs(layout: Layout, dtype: torch.dtype) -> Tensor:
+    """Rows in which each part takes each of its values, or the first of very many."""
+    count = max(layout.reads) if layout.plain else min(max(layout.reads), MOST_TRIED)
+    return one_hot(np.arange(count)[:, None] % layout.reads, layout.reads, dtype)
+
+
+def _checked(module: nn.Module, layout: Layout) -> nn.Module:
     """A copy, since a factory may hand every run the same trained module."""
     if not isinstance(module, nn.Module):
         raise refusal("what network returns", "a torch.nn.Module", module)
     module = copy.deepcopy(module).eval()
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError("network has no parameters to train")
-    one_hot = torch.eye(inputs, dtype=next(module.parameters()).dtype)
+    trial = _trial_inputs(layout, next(module.parameters()).dtype)
+    rows, inputs = trial.shape
     try:
-        logits, again = module(one_hot), module(one_hot[[0, *range(inputs)]])
+        logits, again = module(trial), module(trial[[0, *range(rows)]])
     except RuntimeError as error:
         raise InputError(f"network fails on rows of {inputs} one-hot inputs: {error}") from error
-    if (shape := getattr(logits, "shape", type(logits).__name__)) != (inputs, actions):
+    expected = rows, sum(layout.writes)
+    if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
         found = shape if isinstance(shape, str) else tuple(shape)
         raise InputError(
-            f"network must map {inputs} one-hot rows to logits of shape {(inputs, actions)}, "
-            f"not {found}"
+            f"network must map {rows} one-hot rows to logits of shape {expected}, not {found}"
         )
     if not _agree(logits, again[1:]):
         raise InputError(
@@ -88,11 +83,14 @@ def _agree(first: Tensor, second: Tensor) -> bool:
 class Networks:
     """A lone module is trained in place. Several are trained as their stacked parameters."""
 
-    def __init__(self, modules: Sequence[nn.Module], observations: int, rate: float) -> None:
-        self.runs, self.observations, self._rate = len(modules), observations, rate
+    def __init__(
+        self, modules: Sequence[nn.Module], layout: Layout, rate: float = 0.0, decay: float = 0.0
+    ) -> None:
+        self.runs, self.layout, self._rate, self._decay = len(modules), layout, rate, decay
         self.modules, self.dtype = modules, next(modules[0].parameters()).dtype
         self._parameters = dict(modules[0].named_parameters())
         self._buffers: dict[str, Tensor] = {}
+        self._in_place = True  # whether a lone module holds the parameters
         if self.runs > 1:
             self._stack()
         self.trained = [each for each in self._parameters.values() if each.requires_grad]
@@ -100,17 +98,34 @@ class Networks:
         self._squares = [torch.zeros_like(each) for each in self.trained]
         self._steps = [torch.zeros((), dtype=torch.float32) for _ in self.trained]
 
-    def logits(self, inputs: Tensor | None = None) -> Tensor:
-        """`[run, row, action]` for `inputs[run, row]`, or else for every observation."""
-        if self.runs > 1 and type(self.modules[0]) is MLP:
-            return MLP.stacked(list(self._parameters.values()), inputs)
+    @property
+    def steps(self) -> int:
+        return int(self._steps[0])
+
+    @property
+    def writes_in_turn(self) -> bool:
+        """Whether the logits of a part depend on what was chosen for those before it."""
+        return isinstance(self.modules[0], Writer)
+
+    def logits(self, inputs: Tensor | None = None, write: Write | None = None) -> Tensor:
+        """`[run, row, logit]` for `inputs[run, row]`, or else for every plain observation."""
+        module, parameters = self.modules[0], list(self._parameters.values())
+        if self.runs > 1 and type(module) is MLP:
+            return MLP.stacked(parameters, inputs)
         if inputs is None:
-            inputs = torch.eye(self.observations, dtype=self.dtype).expand(self.runs, -1, -1)
+            inputs = torch.eye(self.layout.reads[0], dtype=self.dtype).expand(self.runs, -1, -1)
+        if self.runs > 1 and type(module) is RowMLP:
+            return RowMLP.stacked(parameters, inputs)
+        if isinstance(module, Recurrent):
+            parameters = parameters if self.runs > 1 else [each[None] for each in parameters]
+            return module.stacked(parameters, inputs, write)
+        if self.runs == 1 and self._in_place:
+            return module(inputs[0])[None]
         if self.runs == 1:
-            return self.modules[0](inputs[0])[None]
+            return functional_call(module, self._parameters, inputs[0])[None]
 
         def forward(state: dict[str, Tensor], rows: Tensor) -> Tensor:
-            return functional_call(self.modules[0], state, rows)
+            return functional_call(module, state, rows)
 
         return vmap(forward)(self._parameters | self._buffers, inputs)
 
@@ -131,7 +146,8 @@ class Networks:
                 beta1=0.9,
                 beta2=0.999,
                 eps=1e-8,
-                weight_decay=0.0,
+                weight_decay=self._decay,
+                decoupled_weight_decay=self._decay > 0,
                 amsgrad=False,
                 maximize=False,
             )
@@ -139,6 +155,15 @@ class Networks:
     def weights(self) -> list[Tensor]:
         """A copy of all that training changes."""
         return [each.detach().clone() for each in self.trained]
+
+    def of_run(self, run: int, weights: Sequence[Tensor]) -> "Networks":
+        """One run's network, as it was when `weights` were taken, to compute with and not train."""
+        names = [name for name, each in self._parameters.items() if each.requires_grad]
+        taken = [each[run] for each in weights] if self.runs > 1 else weights
+        lone = copy.copy(self)
+        lone.runs, lone.modules, lone._in_place = 1, [self.modules[run]], False
+        lone._parameters = dict(zip(names, taken, strict=True))
+        return lone
 
     def module_with(self, run: int, weights: Sequence[Tensor]) -> nn.Module:
         """One run's module, as it was when `weights` were taken."""
@@ -151,21 +176,22 @@ class Networks:
     def _stack(self) -> None:
         try:
             self._parameters, self._buffers = stack_module_state(list(self.modules))
-            if type(self.modules[0]) is MLP:
+            if isinstance(self.modules[0], MLP | Recurrent):
                 return
-            together = self.logits()
+            trial = _trial_inputs(self.layout, self.dtype)
+            together = self.logits(trial.expand(self.runs, -1, -1))
         except Exception as error:  # vmap raises many kinds, and each module works alone
             raise Unstackable(f"network makes modules that cannot be stacked: {error}") from error
-        one_hot = torch.eye(self.observations, dtype=self.dtype)
-        if not _agree(together, torch.stack([module(one_hot) for module in self.modules])):
+        if not _agree(together, torch.stack([module(trial) for module in self.modules])):
             raise Unstackable("network makes modules that differ beyond their tensors")
 
 
-def stackable_size(modules: Sequence[nn.Module], observations: int) -> int | None:
+def stackable_size(modules: Sequence[nn.Module], layout: Layout) -> int | None:
     """The parameters in one of the modules, or None if they cannot be stacked."""
     try:
-        networks = Networks(modules, observations, 0)
-        torch.autograd.grad(networks.logits().sum(), networks.trained, allow_unused=True)
+        networks = Networks(modules, layout)
+        trial = _trial_inputs(layout, networks.dtype).expand(len(modules), -1, -1)
+        torch.autograd.grad(networks.logits(trial).sum(), networks.trained, allow_unused=True)
     except (Unstackable, RuntimeError):
         return None
     return sum(each.numel() for each in modules[0].parameters())

@@ -1,24 +1,24 @@
 """How the built-in networks choose and learn. A stack is one role in several independent runs.
 
-NumPy arrays are `[run, game]`. Tensors are `[action, run, row]`, since sums over a short last axis
-are slow. A row is an observation or, where there are more of them than games in a batch, a game.
+Arrays are `[run, game]`, and then `[part]` for a row. Tensors are `[action, run, part, game]`.
 """
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from lewis_agents.neural.layouts import as_rows, said
+from lewis_agents.neural.loops import LEAST_LOG
 from lewis_agents.neural.networks import Networks
-from lewis_agents.neural.torch_state import TorchSettings
+from lewis_agents.neural.policies import RowPolicy, TablePolicy
 from lewis_env.checks import Floats, Ints
 
 BASELINE_RATE = 0.1
-LEAST_LOG = -1e4  # a network may mask an action with -inf, and 0 · -inf is NaN
+LEAST_RISE = 0.005
 DRAWN_AHEAD = 2048
 
 
@@ -45,8 +45,29 @@ class Batch(NamedTuple):
     types: Ints | None = None
 
 
+class State(NamedTuple):
+    """A stack between two updates."""
+
+    table: Floats | None  # [action, run, observation], of a plain game
+    diverged: NDArray[np.bool_] | None  # by run, of any other
+    losses: Floats
+    entropies: Floats
+    networks: Networks
+    weights: list[Tensor]
+
+    def metrics(self, run: int) -> dict[str, float]:
+        """The entropy, in nats, is the mean of a table's rows, or else of the last batch."""
+        if np.isnan(self.losses[run]):  # it has not learned yet
+            return {}
+        entropy = self.entropies[run]
+        if self.table is not None:
+            policy = self.table[:, run]
+            entropy = -(policy * np.log(np.maximum(policy, 1e-300))).sum(axis=0).mean()
+        return {"loss": float(self.losses[run]), "entropy": float(entropy)}
+
+
 class Stack:
-    """`policies[action, run, observation]` changes only in `learn`, to a new array."""
+    """`losses` and `entropies` are each run's means over its last batch."""
 
     def __init__(
         self,
@@ -55,84 +76,78 @@ class Stack:
         batch_size: int,
         entropy: float,
     ) -> None:
-        self.networks, self.uniforms = networks, Uniforms(generators)
+        self.networks, self.layout, self.uniforms = networks, networks.layout, Uniforms(generators)
         self.batch_size, self.entropy = batch_size, entropy
-        self.losses = np.full(networks.runs, np.nan)  # of the last update
-        self._runs = np.arange(networks.runs)[:, None]
-        self._by_observation = networks.observations <= batch_size
-        self._refresh()
+        self.bonuses = np.full(networks.runs, entropy)
+        kind = TablePolicy if self.layout.plain else RowPolicy
+        self.policy: TablePolicy | RowPolicy = kind(networks, batch_size)
+        self.losses = self.entropies = np.full(networks.runs, np.nan)
 
     def act(self, observations: Ints) -> Ints:
-        below = self._cumulative.take(self._runs * self.networks.observations + observations, 1)
-        return (below <= self.uniforms.take(observations.shape[1])).sum(axis=0)
+        return self.layout.as_actions(self._draw(as_rows(observations)))
+
+    def diverged(self) -> NDArray[np.bool_]:
+        """By run. A gradient that is NaN reaches the last parameter, or else the next loss."""
+        if isinstance(self.policy, TablePolicy):
+            return np.isnan(self.policy.table[0]).any(axis=1)
+        last = self.networks.trained[-1].detach().numpy().reshape(self.networks.runs, -1)
+        return np.isnan(last).any(axis=1) | (np.isnan(self.losses) & (self.networks.steps > 0))
+
+    def state(self, with_weights: bool) -> State:
+        """A table is a copy of the policy, so only without one are the weights always taken."""
+        table = self.policy.table if isinstance(self.policy, TablePolicy) else None
+        weights = self.networks.weights() if with_weights or table is None else []
+        diverged = self.diverged() if table is None else None
+        return State(table, diverged, self.losses, self.entropies, self.networks, weights)
 
     def learn(self, batch: Batch) -> None:
-        """Maximise the games' mean of weight · log π(target) + entropy · H(π).
-
-        As ∇H = -Σ π log π ∇ log π, the gradient is that of a weighted sum of log π. Its weights are
-        added up here, since each operation that autograd follows costs ten times as much.
-        """
-        targets, weights = self.targets(batch)
-        log_policy, rows = self._log_policy(batch.observations)
-        logs = np.maximum(log_policy.detach().numpy(), LEAST_LOG)
-        cells, games = self._runs * logs.shape[2] + rows, targets.shape[1]
-        places = targets * logs[0].size + cells
-        sums = np.bincount(places.ravel(), weights.ravel(), logs.size).reshape(logs.shape)
-        visits = np.bincount(cells.ravel(), minlength=logs[0].size).reshape(logs[0].shape)
-        bonuses = -self.entropy * visits * (np.exp(logs) * logs)
-        self.losses = (sums * logs + bonuses).sum(axis=0).sum(axis=1) / -games
-        slopes = torch.from_numpy((sums + bonuses) / -games).to(log_policy.dtype)
-        descend((slopes * log_policy).sum(), [self])
+        """Maximise the games' mean of weight · log π(target) + entropy · H(π)."""
+        seen, (targets, weights) = as_rows(batch.observations), self.targets(batch)
+        loss, self.losses, self.entropies = self.policy.loss(seen, targets, weights, self.bonuses)
+        descend(loss, [self])
 
     def targets(self, batch: Batch) -> tuple[Ints, Floats]:
-        """For each game, the action to make likelier, and by what weight."""
+        """For each game, the action `[part]` to make likelier, and by what weight."""
         raise NotImplementedError
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_log_table": None}  # autograd's graph cannot be copied
+    def _draw(self, observations: Ints) -> Ints:
+        runs, games, _ = observations.shape
+        uniforms = self.uniforms.take(games * len(self.layout.choices)).reshape(runs, games, -1)
+        return self.policy.draw(observations, uniforms)
 
-    def _log_policy(self, observations: Ints) -> tuple[Tensor, Ints]:
-        """With its gradient, and the row of each game."""
-        if not self._by_observation:
-            logits = self.networks.logits(self._one_hot(observations))
-            return _log_softmax(logits), np.arange(observations.shape[1])
-        if self._log_table is None:
-            self._refresh()
-        return self._log_table, observations
-
-    def _one_hot(self, observations: Ints) -> Tensor:
-        shape = *observations.shape, self.networks.observations
-        zeros = torch.zeros(shape, dtype=self.networks.dtype)
-        return zeros.scatter_(2, torch.from_numpy(observations)[..., None], 1)
-
-    def _refresh(self) -> None:
-        with torch.set_grad_enabled(self._by_observation):
-            self._log_table = _log_softmax(self.networks.logits())
-        chances = np.exp(self._log_table.detach().numpy()).astype(np.float64)
-        self.policies: Floats = chances / chances.sum(axis=0)
-        self._cumulative = self.policies[:-1].cumsum(axis=0).reshape(-1, chances[0].size)
+    def _right_actions(self, batch: Batch) -> Ints:
+        assert batch.types is not None
+        return self.layout.right_actions(as_rows(batch.observations), as_rows(batch.types))
 
 
 class ReinforceStack(Stack):
-    """The action taken, weighted by its payoff less a baseline."""
+    """The action taken, weighted by its payoff less a baseline.
+
+    If the bonus `follows_payoff`, `entropy` is multiplied by how far the baseline has risen above
+    its lowest. One that the first, rare successes could outweigh would later leave pooling stable.
+    """
 
     baseline: Floats | None = None
+    follows_payoff = False
+    _lowest: Floats | float = np.inf
 
     def targets(self, batch: Batch) -> tuple[Ints, Floats]:
         mean = batch.rewards.mean(axis=1, keepdims=True)
         baseline = mean if self.baseline is None else self.baseline
         self.baseline = baseline + BASELINE_RATE * (mean - baseline)
-        return batch.actions, batch.rewards - baseline
+        if self.follows_payoff:
+            self._lowest = np.minimum(self._lowest, self.baseline)
+            self.bonuses = self.entropy * (LEAST_RISE + self.baseline - self._lowest)[:, 0]
+        return as_rows(batch.actions), batch.rewards - baseline
 
 
 class SupervisedStack(Stack):
     def targets(self, batch: Batch) -> tuple[Ints, Floats]:
-        assert batch.types is not None
-        return batch.types, np.ones(batch.types.shape)
+        return self._right_actions(batch), np.ones(batch.rewards.shape)
 
 
 class GumbelStack(Stack):
-    """The action is the largest of logits plus Gumbel noise: an exact draw from the policy."""
+    """A part is the largest of its logits plus Gumbel noise: an exact draw from the policy."""
 
     def __init__(
         self,
@@ -147,35 +162,50 @@ class GumbelStack(Stack):
         self.temperature, self.straight_through = temperature, straight_through
         self.noise: list[Floats] = []  # of the games since the last update
 
-    def act(self, observations: Ints) -> Ints:
-        uniforms = self.uniforms.take(observations.shape[1] * len(self.policies))
-        uniforms = uniforms.reshape(*observations.shape, -1).transpose(2, 0, 1)
-        waits = -np.log(np.maximum(uniforms, 1e-300, order="C"))
-        self.noise.append(-np.log(waits))
-        return (self.policies[:, self._runs, observations] / waits).argmax(axis=0)
-
     def learn_with(self, receivers: "GumbelStack", sent: Batch, heard: Batch) -> None:
-        """Train on softmax((log π + noise) / temperature), shifted as an error did the signal."""
-        noise, self.noise, receivers.noise = np.concatenate(self.noise, axis=2), [], []
-        log_policy, rows = self._log_policy(sent.observations)
-        signals = len(log_policy)
-        log_policy = log_policy.gather(2, torch.tensor(rows).expand(noise.shape))
+        """Train on softmax((log π + noise) / temperature), shifted as an error did each symbol."""
+        noise, self.noise, receivers.noise = np.concatenate(self.noise, axis=3), [], []
+        messages, observations = as_rows(sent.actions), as_rows(heard.observations)
+        log_policy = self.policy.log_chances(as_rows(sent.observations), messages)
         noisy = log_policy + torch.from_numpy(noise).to(log_policy.dtype)
         relaxed = (noisy / self.temperature).softmax(0)
-        if (shifts := heard.observations - sent.actions).any():
-            sources = (np.arange(signals)[:, None, None] - shifts) % signals
-            relaxed = relaxed.gather(0, torch.from_numpy(sources))
-        inputs = relaxed.permute(1, 2, 0)
-        if self.straight_through:
-            inputs = receivers._one_hot(heard.observations) + (inputs - inputs.detach())
-        log_responses = _log_softmax(receivers.networks.logits(inputs))
-        gains = log_responses.gather(0, torch.from_numpy(heard.types)[None])[0]
+        inputs = self._arrived(relaxed, messages, observations[..., : messages.shape[2]])
+        log_responses = receivers.policy.log_chances_for(inputs, observations)
+        right = torch.from_numpy(receivers._right_actions(heard).mT)
+        gains = log_responses.gather(0, right[None])[0].sum(1)
+        entropies = _entropies(log_policy) * torch.from_numpy(said(messages.mT, self.layout.end))
         if self.entropy:
-            entropies = -(log_policy.exp() * log_policy.clamp(min=LEAST_LOG)).sum(0)
-            gains = gains + self.entropy * entropies
+            gains = gains + self.entropy * entropies.sum(1)
         losses = -gains.mean(1)
         self.losses = receivers.losses = losses.detach().numpy()
+        if not self.layout.plain:  # a table has its own
+            self.entropies = entropies.detach().sum(1).mean(1).numpy()
+            receivers.entropies = _entropies(log_responses.detach()).sum(1).mean(1).numpy()
         descend(losses.sum(), [self, receivers])
+
+    def _draw(self, observations: Ints) -> Ints:
+        runs, games, _ = observations.shape
+        parts, actions = len(self.layout.choices), max(self.layout.choices)
+        uniforms = self.uniforms.take(games * parts * actions).reshape(runs, games, parts, actions)
+        waits = -np.log(np.maximum(uniforms.transpose(3, 0, 2, 1), 1e-300, order="C"))
+        self.noise.append(-np.log(waits))
+        return self.policy.race(observations, waits)
+
+    def _arrived(self, relaxed: Tensor, sent: Ints, heard: Ints) -> Tensor:
+        """The receivers' inputs. After either message's end they are just what was heard."""
+        symbols, end = len(relaxed), self.layout.end
+        if (shifts := (heard - sent).mT).any():
+            sources = (np.arange(symbols)[:, None, None, None] - shifts) % symbols
+            relaxed = relaxed.gather(0, torch.from_numpy(np.ascontiguousarray(sources)))
+        inputs = relaxed.permute(1, 3, 2, 0)
+        if self.straight_through or end is not None:
+            discrete = torch.zeros(inputs.shape, dtype=inputs.dtype)
+            discrete.scatter_(3, torch.from_numpy(heard)[..., None], 1)
+            if self.straight_through:
+                inputs = discrete + (inputs - inputs.detach())
+            through = torch.from_numpy(said(sent.mT, end) & said(heard.mT, end)).mT
+            inputs = inputs.where(through[..., None], discrete)
+        return inputs.flatten(2)
 
 
 def descend(loss: Tensor, stacks: Sequence[Stack]) -> None:
@@ -184,28 +214,8 @@ def descend(loss: Tensor, stacks: Sequence[Stack]) -> None:
     gradients = iter(torch.autograd.grad(loss, parameters, materialize_grads=True))
     for stack in stacks:
         stack.networks.step([next(gradients) for _ in stack.networks.trained])
-        stack._refresh()
+        stack.policy.refresh()
 
 
-def metrics_of(policy: Floats, loss: float) -> dict[str, float]:
-    """Of one run, from `policy[action, observation]`. The entropy is the rows' mean, in nats."""
-    if np.isnan(loss):  # it has not learned yet
-        return {}
-    entropies = -(policy * np.log(np.maximum(policy, 1e-300))).sum(axis=0)
-    return {"loss": float(loss), "entropy": float(entropies.mean())}
-
-
-def _log_softmax(logits: Tensor) -> Tensor:
-    return logits.permute(2, 0, 1).log_softmax(0)
-
-
-@contextmanager
-def training() -> Iterator[None]:
-    """Gradients on, whatever the caller has set, and no subnormal numbers, which are very slow."""
-    flushed = sys.float_info.min / 2 == 0  # PyTorch has no function that reads it
-    torch.set_flush_denormal(True)
-    try:
-        with TorchSettings(), torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.set_flush_denormal(flushed)
+def _entropies(log_chances: Tensor) -> Tensor:
+    return -(log_chances.exp() * log_chances.clamp(min=LEAST_LOG)).sum(0)

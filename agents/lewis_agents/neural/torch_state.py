@@ -1,5 +1,9 @@
 """The global state that PyTorch and Stable-Baselines3 work with, lent for a moment."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
@@ -45,3 +49,15 @@ class OwnGenerators(TorchSettings):
         set_bit_generator(self._bits)
         torch.default_generator.set_state(self._state)
         self._bits, self._state = bits, state
+
+
+@contextmanager
+def training() -> Iterator[None]:
+    """Gradients on, whatever the caller has set, and no subnormal numbers, which are very slow."""
+    flushed = sys.float_info.min / 2 == 0  # PyTorch has no function that reads it
+    torch.set_flush_denormal(True)
+    try:
+        with TorchSettings(), torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.set_flush_denormal(flushed)

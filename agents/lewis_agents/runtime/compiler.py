@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from pickle import UnpicklingError
 from types import FunctionType
@@ -92,6 +92,34 @@ def link(struct: Struct, *functions: Callable[..., int], name: str, exact: bool)
     form = Handle(struct if compiles() else None, exact).form
     for function in functions:
         setattr(struct, function.__name__, by_address(function, form, name=name))
+
+
+def over_arrays(function: Callable[..., T]) -> Callable[..., T]:
+    """Decorates a loop over NumPy arrays and numbers. Its first call compiles it."""
+    compiled: Callable[..., T] | None = None
+
+    @wraps(function)
+    def call(*arguments: object) -> T:
+        nonlocal compiled
+        if compiled is None:
+            with _lock:
+                compiled = _array_function(function, arguments) if compiles() else function
+        return compiled(*arguments)
+
+    return call
+
+
+def _array_function(function: Any, arguments: tuple[object, ...]) -> Any:
+    import numba
+
+    def build(cached: bool) -> Any:
+        dispatcher = numba.njit(clone, cache=cached, error_model="numpy")
+        dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return dispatcher
+
+    clone, digest = _own_cloner().clone(function), fingerprint(function, _machinery())
+    _name_apart(clone, digest)
+    return _through_cache(build, clone, digest, "the networks' loops")
 
 
 def _python_function(clone: FunctionType, arguments: Any, cached: bool, release_gil: bool) -> Any:

@@ -1,0 +1,117 @@
+"""The built-in networks. Each computes one run in `forward`, and many at once in `stacked`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lewis_agents.neural.gru import Unrolling
+from lewis_agents.neural.layers import Linear
+from lewis_agents.neural.layouts import EMBEDDING, Layout
+from lewis_env.checks import Ints
+
+Write = Callable[[int, Tensor], Ints]  # a position and its logits [run, row, symbol] to symbols
+_linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is set here
+
+
+class MLP(nn.Sequential):
+    @staticmethod
+    def stacked(parameters: Sequence[Tensor], inputs: Tensor | None) -> Tensor:
+        """`forward` of many, five times as fast as `vmap`. No inputs stand for the identity."""
+        weight, bias, *output = parameters
+        units = bias[..., None] + (weight if inputs is None else weight @ inputs.mT)
+        if output:
+            weight, bias = output
+            units = torch.baddbmm(bias[..., None], weight, units.tanh())
+        return units.mT
+
+
+class RowMLP(MLP):
+    """For the many rows of a game of messages. Its sums round otherwise than a plain game's."""
+
+    @staticmethod
+    def stacked(parameters: Sequence[Tensor], inputs: Tensor) -> Tensor:
+        units, output = Linear.apply(inputs, *parameters[:2]), parameters[2:]
+        return Linear.apply(units.tanh_(), *output) if output else units
+
+
+def mlp(hidden: int, layout: Layout) -> MLP:
+    kind, inputs, outputs = MLP if layout.plain else RowMLP, sum(layout.reads), sum(layout.writes)
+    if hidden:
+        return kind(_linear(inputs, hidden), nn.Tanh(), _linear(hidden, outputs))
+    return kind(_linear(inputs, outputs))
+
+
+class Recurrent(nn.Module):
+    """A GRU over embedded symbols, with a linear layer from its state to logits."""
+
+    def __init__(self, hidden: int, symbols: int, length: int, outputs: int) -> None:
+        super().__init__()
+        self.length = length
+        self.embedding = nn.Embedding(symbols, EMBEDDING, dtype=torch.float32)
+        self.cell = nn.GRUCell(EMBEDDING, hidden, dtype=torch.float32)
+        self.output = _linear(hidden, outputs)
+
+
+class Reader(Recurrent):
+    """Reads a message to its full length, and gives all logits from its last state."""
+
+    def __init__(self, hidden: int, layout: Layout) -> None:
+        super().__init__(hidden, max(layout.reads), len(layout.reads), sum(layout.writes))
+
+    def forward(self, messages: Tensor) -> Tensor:
+        state = None
+        for symbols in messages.chunk(self.length, dim=1):
+            state = self.cell(symbols @ self.embedding.weight, state)
+        return self.output(state)
+
+    def stacked(self, parameters: Sequence[Tensor], messages: Tensor, write: object) -> Tensor:
+        vectors, input_weight, state_weight, input_bias, state_bias, *output = parameters
+        runs, rows, _ = messages.shape
+        messages = messages.reshape(runs, rows * self.length, -1)
+        if messages.requires_grad:  # each relaxed symbol has a vector of its own
+            vectors, symbols = messages.bmm(vectors), np.tile(range(rows * self.length), (runs, 1))
+        else:
+            symbols = messages.numpy().argmax(axis=2)
+        terms = Linear.apply(vectors, input_weight, input_bias)
+        unrolling = Unrolling(terms, state_weight, state_bias, self.length, rows, None)
+        for position in range(self.length):
+            unrolling.step(symbols[:, position :: self.length])
+        return Linear.apply(unrolling.finish(self.length - 1), *output)
+
+
+class Writer(Recurrent):
+    """Begins in a state made from the meaning, and reads each symbol that it has written."""
+
+    def __init__(self, hidden: int, layout: Layout) -> None:
+        symbols = max(layout.writes)
+        super().__init__(hidden, symbols + 1, len(layout.writes), symbols)  # the last is the start
+        self.encoder = _linear(sum(layout.reads), hidden)
+
+    def forward(self, meanings: Tensor, messages: Tensor | None = None) -> Tensor:
+        """The logits of each position, given the symbols before it: by default its likeliest."""
+        state, logits = self.encoder(meanings), []
+        symbols = torch.full((len(meanings),), self.output.out_features)
+        for position in range(self.length):
+            state = self.cell(self.embedding(symbols), state)
+            logits.append(self.output(state))
+            symbols = logits[-1].argmax(1) if messages is None else messages[:, position]
+        return torch.cat(logits, dim=1)
+
+    def stacked(self, parameters: Sequence[Tensor], meanings: Tensor, write: Write) -> Tensor:
+        vectors, input_weight, state_weight, input_bias, state_bias, *output = parameters[:-2]
+        runs, rows, _ = meanings.shape
+        terms = Linear.apply(vectors, input_weight, input_bias)
+        first = Linear.apply(meanings, *parameters[-2:])
+        unrolling = Unrolling(terms, state_weight, state_bias, self.length, rows, first)
+        symbols, logits = np.full((runs, rows), self.output.out_features), []
+        for position in range(self.length):
+            with torch.no_grad():
+                logits.append(Linear.apply(unrolling.step(symbols), *output))
+            symbols = write(position, logits[-1])
+        if not torch.is_grad_enabled():
+            return torch.cat(logits, dim=2)
+        together = Linear.apply(unrolling.finish(0), *output)
+        return together.unflatten(1, (self.length, rows)).transpose(1, 2).flatten(2)
