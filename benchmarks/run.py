@@ -8,6 +8,7 @@ import sys
 import batches
 import engine
 import forms
+import guessing
 import interfaces
 import jobs
 import language
@@ -25,6 +26,7 @@ BENCHMARKS = {
         waiting.waiting,
         batches.batches,
         *(loops.loops, loops.dialogue_success),
+        *(guessing.guessing_cost, guessing.guessing_growth, guessing.guessing_games),
         forms.forms,
         messages.message_runs,
         language.topographic_similarity,

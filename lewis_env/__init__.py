@@ -7,16 +7,18 @@ import gymnasium
 import pettingzoo
 
 from lewis_env.checks import InputError
-from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.batch import BatchedGame
 from lewis_env.envs.order import OrderError
 from lewis_env.envs.parallel import ParallelSignalingEnv
+from lewis_env.envs.presets import env
 from lewis_env.games.building import make_game
 from lewis_env.games.dialogue import Dialogue, dialogue
+from lewis_env.games.guessing import GuessingGame
 from lewis_env.games.message import MessageGame
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.wiring import Player, Wiring, chain, team
+from lewis_env.measures.lexicons import guessing_success
 from lewis_env.measures.pair import (
     expected_payoffs,
     greedy,
@@ -26,10 +28,9 @@ from lewis_env.measures.pair import (
     success_rate,
     threshold,
 )
-from lewis_env.protocol import Agent, BatchAgent, Learner, RunInfo
+from lewis_env.protocol import Agent, BatchAgent, Learner, RunInfo, TwoWayAgent
 from lewis_env.specs import make_learner
 
-env = SignalingEnv
 parallel_env = ParallelSignalingEnv
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "BatchedGame",
     "Dialogue",
     "Game",
+    "GuessingGame",
     "InputError",
     "Learner",
     "MessageGame",
@@ -45,12 +47,14 @@ __all__ = [
     "Player",
     "Population",
     "RunInfo",
+    "TwoWayAgent",
     "Wiring",
     "chain",
     "dialogue",
     "env",
     "expected_payoffs",
     "greedy",
+    "guessing_success",
     "long_run_success",
     "make_game",
     "make_learner",
@@ -69,7 +73,8 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'lewis_env' has no attribute {name!r}")
 
 
-pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.aec:SignalingEnv")
+pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.presets:env")
+pettingzoo.register("aec", "lewis/guessing-v0", "lewis_env.envs.guessing:GuessingEnv")
 pettingzoo.register(
     "parallel", "lewis/signaling-v0", "lewis_env.envs.parallel:ParallelSignalingEnv"
 )

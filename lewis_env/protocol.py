@@ -53,6 +53,29 @@ class BatchAgent(Protocol):
         """As `Agent.policy`. It is read at the start, and then only after `learn_batch`."""
 
 
+class TwoWayAgent(Protocol):
+    """One agent of the guessing game, which speaks and hears by one memory.
+
+    It is made as any agent is, from `Discrete(objects)`, `Discrete(words)` and a generator. A
+    `context` is an array of objects in random order. Each `speak` or `hear` is followed by one
+    `learn`. `begin_run`, `close` and `metrics` are optional, as in `Agent`. A learner with
+    `needs_feedback = True` is refused in a game that has none.
+    """
+
+    def speak(self, context: Ints, topic: int) -> int:
+        """A word for the topic."""
+
+    def hear(self, context: Ints, word: int) -> int:
+        """The object that it points at: one of those in the context, not a place in it."""
+
+    def learn(self, context: Ints, word: int, topic: int | None, payoff: float | None) -> None:
+        """None stands for what it was not shown. The speaker always gets its topic."""
+
+    def scores(self) -> Floats:
+        """Finite numbers `[object, word]`, highest for what it prefers to say and to point at."""
+
+
+TWO_WAY_METHODS = ("speak", "hear", "learn")
 Learner = Callable[[Space, Space, np.random.Generator], Agent | BatchAgent]
 
 
@@ -155,3 +178,18 @@ def check_policy(policy: Any, shape: tuple[int, int], name: str, stacked: bool =
             f"{row[-1]} is {np.array2string(array[row], threshold=12)}{cause}"
         )
     return array / totals[..., None]
+
+
+def checked_scores(scores: Any, shape: tuple[int, ...], name: str) -> Floats:
+    """Return `scores` as an array of floats, or say what is wrong with them."""
+    try:
+        array = np.asarray(scores, dtype=np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+    if array.shape != shape:
+        found = "None" if scores is None else array.shape
+        raise InputError(f"{name} must have shape {shape}, by object and word, not {found}")
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name} must be finite, but entry {place} is {array[tuple(place)]}")
+    return array

@@ -9,6 +9,7 @@ import numpy as np
 
 from lewis_env.checks import Floats, InputError, Ints, flag, refusal, whole_number
 from lewis_env.envs.actions import action_size, observation_size
+from lewis_env.games.guessing import GuessingScript
 from lewis_env.games.script import Script, Scripted
 from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact, long_run
@@ -20,6 +21,7 @@ from lewis_harness.engine.playing import by_move
 from lewis_harness.experiments import run_settings
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.setting import Setting, check_kept_size, script_of
+from lewis_harness.results.guessing import crossed
 from lewis_harness.results.kept_agents import MOST_RUNS as MOST_KEPT
 from lewis_harness.results.replays import game_of, played_again
 from lewis_harness.results.runs import Results
@@ -71,7 +73,8 @@ def cross_play(
 
     Errors count where the game has them. Relays go with the senders of their run, and a dialogue's
     asker with its receiver. Runs whose policies were not kept are played again, once. In a
-    `MessageGame` it is the accuracy, taken as it was for the runs themselves.
+    `MessageGame` it is the accuracy, taken as it was for the runs themselves. In a
+    `GuessingGame` it is the greedy success of one run's speakers with their neighbours in another.
 
     Args:
         results: The runs that give the senders, and by default the receivers too.
@@ -106,8 +109,13 @@ def cross_play(
     counts = [min(most, len(side)) for side in sides]
     kept = [_with_kept(*each, workers, progress) for each in zip(sides, counts, strict=True)]
     if flag("in_the_long_run", in_the_long_run) and script.structured:
-        raise InputError("in_the_long_run is for feedback loops, and a game of messages is none")
-    if by_play:
+        raise InputError("in_the_long_run is for feedback loops, and this game is none")
+    if isinstance(script, GuessingScript):
+        snapshots = [
+            side.columns["policies"][:count] for side, count in zip(kept, counts, strict=True)
+        ]
+        matrix = crossed(script, snapshots).view(CrossPlay)
+    elif by_play:
         matrix = _played(script, kept, counts).view(CrossPlay)
     else:
         success = long_run.success if in_the_long_run else exact.success_rate
@@ -160,6 +168,9 @@ def _asked_once(sender: Callable[[Ints], Ints]) -> Callable[[Ints], Ints]:
 
 
 def _shapes(script: Script) -> str:
+    if isinstance(script, GuessingScript):
+        nodes = f"{script.members:,} nodes, {len(script.meetings):,} meetings"
+        return f"{nodes} and scores of {script.objects} × {script.words}"
     moves = ", ".join(
         f"{move.role} {observation_size(move)} × {action_size(move)}" for move in script.moves
     )

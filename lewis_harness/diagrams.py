@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from lewis_env import evolution
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.dialogue import Dialogue
+from lewis_env.games.network import Network
 from lewis_env.games.pair import Game
 from lewis_env.games.population import Population
 from lewis_env.games.script import Scripted
@@ -23,6 +24,7 @@ from lewis_harness.drawing import COLOURS, MARKERS, Picture, canvas, plain
 MAX_DRAWN_NODES = 20_000
 MAX_NAMED_NODES = 40
 MAX_DIAGRAM_SYMBOLS = 16
+MOST_LEXICONS = 6
 MAX_DRAWN_MEANINGS = 250
 MAX_NAMED_ROWS = 24
 
@@ -83,9 +85,13 @@ def network(
     title: str = "",
     threshold: float | None = None,
 ) -> Picture:
+    conventions = dialects(population.script, tables, threshold).conventions
+    return coloured_network(population, conventions, title)
+
+
+def coloured_network(population: Network, conventions: Ints, title: str) -> Picture:
     """The graph, with a colour and a shape for each convention, and grey for a node with none."""
     places = _layout(population)
-    conventions = dialects(population.script, tables, threshold).conventions
     figure, (axes,) = canvas(7, 5.6)
     axes.add_collection(LineCollection(list(places[population.edges]), colors="0.75", lw=0.6))
     size = float(np.clip(8000 / len(places), 2, 70))
@@ -105,6 +111,24 @@ def network(
     axes.set_aspect("equal")
     axes.set_title(plain(title, 70), fontsize=9)
     figure.legend(loc="outside right upper", frameon=False, fontsize=8, title="nodes")
+    return figure
+
+
+def lexicons(scores: Floats, names: Sequence[str], title: str) -> Picture:
+    """The first agents' `scores[member, object, word]`."""
+    scores = scores[:MOST_LEXICONS]
+    rows = -(-len(scores) // 3)
+    columns = -(-len(scores) // rows)
+    figure, panels = canvas(3.8 * columns + 0.8, 2.8 * rows + 0.4, rows, columns)
+    limits = {"vmin": min(scores.min(), 0), "vmax": max(scores.max(), 1)}
+    for axes, own, name in zip(panels, scores, names, strict=False):
+        image = axes.imshow(own, "Blues", aspect="auto", **limits)
+        axes.set(title=plain(name), xlabel="word", ylabel="object")
+        axes.locator_params(integer=True)
+    for axes in panels[len(scores) :]:
+        axes.set_axis_off()
+    figure.colorbar(image, ax=panels, label="score")
+    figure.suptitle(plain(title, 110), fontsize=9)
     return figure
 
 
@@ -190,7 +214,7 @@ def _is_point(node: object) -> bool:
     return isinstance(node, tuple) and len(node) == 2 and all(isinstance(x, Real) for x in node)
 
 
-def _layout(population: Population) -> Floats:
+def _layout(population: Network) -> Floats:
     import networkx as nx
 
     if population.members > MAX_DRAWN_NODES:

@@ -111,7 +111,8 @@ def compare(
 
     `agents` may map names to learners. By default they are the paper's rules and, if it is
     installed, Stable-Baselines3's PPO, A2C and DQN, stock and tuned. For messages they are those of
-    `compositional`, `reinforce`, `reinforce-supervised` and `q-learning` that can play the game.
+    `compositional`, `reinforce`, `reinforce-supervised` and `q-learning` that can play the game,
+    and for the guessing game those of `lexicon` and `cross-situational`.
     Unless `runs` is given, slower learners get fewer. `hold` is 1,000 by default. `on_results` is
     called with each learner's `Results` as soon as they are complete. The rest is as in `simulate`.
 

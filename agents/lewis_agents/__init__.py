@@ -27,6 +27,8 @@ from lewis_agents.runtime.contract import ContractError, check_agent
 from lewis_agents.runtime.equations import ALL, NOTHING, ROW, Move
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule, parameter
+from lewis_agents.two_way.cross_situational import CrossSituational
+from lewis_agents.two_way.lexicon import Lexicon
 
 __all__ = [
     "ALL",
@@ -41,6 +43,7 @@ __all__ = [
     "CompositionalReceiver",
     "CompositionalSender",
     "ContractError",
+    "CrossSituational",
     "Exclusive",
     "Exp3",
     "Exp3S",
@@ -49,6 +52,7 @@ __all__ = [
     "Gumbel",
     "Inventor",
     "LearningAutomaton",
+    "Lexicon",
     "MatchingReceiver",
     "MatchingSender",
     "Move",

@@ -30,7 +30,7 @@ class _Column(NamedTuple):
     sources: list[int]  # the columns that lead to it
 
 
-class _Strip(NamedTuple):
+class Strip(NamedTuple):
     title: str
     parts: tuple[int, ...]
     row: tuple[int, ...] | None
@@ -39,7 +39,7 @@ class _Strip(NamedTuple):
 
 def picture(script: Script, progress: Progress) -> np.ndarray:
     if script.structured:
-        return _draw_strips(_strips(script, progress))
+        return draw_strips(_strips(script, progress))
     return _draw_columns(_columns(script, progress))
 
 
@@ -99,23 +99,23 @@ def _draw_columns(columns: list[_Column]) -> np.ndarray:
     return np.array(image)
 
 
-def _strips(script: Script, progress: Progress) -> list[_Strip]:
+def _strips(script: Script, progress: Progress) -> list[Strip]:
     """One for the meaning, for each thing that a player observes, and for what it chooses."""
     known = {variable: as_row(plain(value)) for variable, value in enumerate(progress.values)}
-    strips: list[_Strip] = []
+    strips: list[Strip] = []
 
     def add(title: str, variable: Variable, should_be: Variable | None = None) -> None:
         parts = script.parts[variable] or (script.sizes[variable],)
         model = None if should_be is None else known.get(should_be)
-        strips.append(_Strip(title, parts, known.get(variable), model))
+        strips.append(Strip(title, parts, known.get(variable), model))
 
     def add_candidates(step: Among) -> None:
         parts, rows = step.meanings.attributes, known.get(step.variable)
         for place in range(min(step.size, _MOST_CANDIDATES)):
             row = rows and rows[place * len(parts) : (place + 1) * len(parts)]
-            strips.append(_Strip(f"candidate {place}", parts, row, None))
+            strips.append(Strip(f"candidate {place}", parts, row, None))
         if step.size > _MOST_CANDIDATES:
-            strips.append(_Strip(f"and {step.size - _MOST_CANDIDATES:,} more", (), None, None))
+            strips.append(Strip(f"and {step.size - _MOST_CANDIDATES:,} more", (), None, None))
 
     add("true meaning", TYPE)
     for move, name in zip(script.moves, progress.players, strict=True):
@@ -135,7 +135,7 @@ def _before_error(script: Script, variable: Variable) -> Variable | None:
     return next((step.source for step in steps if isinstance(step, Error)), None)
 
 
-def _draw_strips(strips: list[_Strip]) -> np.ndarray:
+def draw_strips(strips: list[Strip]) -> np.ndarray:
     """A part is orange where an error changed it, or where the response is wrong."""
     from PIL import Image, ImageDraw, ImageFont
 

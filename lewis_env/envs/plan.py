@@ -54,7 +54,9 @@ class Plan:
             [script.agent_name(move, member) for member in range(script.members)]
             for move in range(len(script.moves))
         ]
-        if len(set().union(*self.agents)) < len(script.moves) * script.members:
+        shared_names = len(set().union(*self.agents)) < len(script.moves) * script.members
+        # A member may be one agent in all moves, if it never meets itself.
+        if shared_names and not np.diff(np.sort(script.meetings)).all():
             raise InputError("game must have an agent of its own name for each move")
 
     def __reduce__(self) -> tuple[Any, ...]:

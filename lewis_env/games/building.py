@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 from lewis_env.checks import InputError, known_keys, refusal
 from lewis_env.games.dialogue import DIALOGUE_KEYS, Dialogue
+from lewis_env.games.guessing import GUESSING_KEYS, GuessingGame
 from lewis_env.games.message import MESSAGE_KEYS, MessageGame
+from lewis_env.games.network import GRAPH_KEYS
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.population import Population
 from lewis_env.games.wiring import Wiring, chain, team
 
-AnyGame = Game | Wiring | Dialogue | MessageGame
+AnyGame = Game | Wiring | Dialogue | MessageGame | GuessingGame
 
 
 class Kind(NamedTuple):
@@ -21,7 +23,6 @@ class Kind(NamedTuple):
     build: Callable[..., Any]
 
 
-GRAPH_KEYS = ("graph", "nodes", "graph_seed", "directed")
 _WIRINGS: dict[tuple[str, ...], Any] = {
     GRAPH_KEYS: Population,
     ("relays",): chain,
@@ -31,6 +32,7 @@ _WIRINGS: dict[tuple[str, ...], Any] = {
 _KINDS = (
     Kind("a game of messages", MESSAGE_KEYS, MessageGame),
     Kind("a dialogue", DIALOGUE_KEYS, Dialogue),
+    Kind("a guessing game", GUESSING_KEYS, GuessingGame),
 )
 _WIRED_KEYS = (*GAME_KEYS, *(key for keys in _WIRINGS for key in keys))
 KEYS = tuple(dict.fromkeys([*_WIRED_KEYS, *(key for kind in _KINDS for key in kind.keys)]))

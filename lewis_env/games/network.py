@@ -11,7 +11,7 @@ from lewis_env.games import graphs
 from lewis_env.games.graph_files import read_graph
 from lewis_env.games.script import Script
 
-NETWORK_KEYS = ("graph", "nodes", "graph_seed", "directed")
+GRAPH_KEYS = ("graph", "nodes", "graph_seed", "directed")
 S = TypeVar("S", bound=Script)
 
 

@@ -95,11 +95,18 @@ MESSAGES = {
     ),
     "split_seed": Keyword("S", "Picks the held-out share."),
 }
+GUESSING = {
+    "objects": Keyword("N", "Objects, in a pair or on a --graph. [default: 20]"),
+    "words": Keyword("W", "Words. [default: twice the objects]"),
+    "context": Keyword("C", "The objects in view in one game. [default: 5]"),
+    "feedback": word("NAME", "none, payoff, or point: the topic is shown. [default: point]"),
+}
 # By their headings in the help.
 GAME_SECTIONS = {
     "The game": GAME | {"name": word("TEXT", "What tables and figures call the game.")},
     "More players or moves": WIRING,
     "Messages of several symbols": MESSAGES,
+    "The guessing game": GUESSING,
 }
 ANY_GAME = {key: each for section in GAME_SECTIONS.values() for key, each in section.items()}
 WORK = {

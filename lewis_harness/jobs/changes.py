@@ -17,6 +17,7 @@ from lewis_env.checks import (
     whole_number,
 )
 from lewis_env.games.building import KEYS
+from lewis_env.games.guessing import GuessingGame
 from lewis_env.games.meanings import MAX_PRIOR
 from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Script, Scripted
@@ -170,6 +171,10 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
+    if isinstance(game, GuessingGame):  # its agents' spaces are the objects and the words
+        if fixed := [key for key in changes if key not in ("context", "feedback")]:
+            raise InputError(f"{fixed[0]} cannot change in a run; context and feedback can")
+        return game.replace(**changes)
     if fixed := [key for key in changes if key == "name" or key not in CHANGEABLE]:
         changeable = "the prior, errors, payoffs, costs and transitions"
         raise InputError(f"{fixed[0]} cannot change in a run; {changeable} can")

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 from lewis_agents.neural import sb3
 from lewis_env.checks import InputError
+from lewis_env.games.guessing import GuessingGame
 from lewis_env.games.message import MessageGame
 from lewis_env.games.script import Scripted
+from lewis_harness.jobs.guessing import OWN_LEARNERS
 
 PAPER_RULES = (
     *("win-stay-lose-inaction", "roth-erev", "roth-erev-robust"),
@@ -14,6 +16,7 @@ PAPER_RULES = (
 SB3_LEARNERS = ("ppo", "a2c", "dqn", "ppo-tuned", "a2c-tuned", "dqn-tuned")
 _BY_GAME: dict[type, Sequence[str]] = {
     MessageGame: ("compositional", "reinforce", "reinforce-supervised", "q-learning"),
+    GuessingGame: OWN_LEARNERS,
 }
 
 

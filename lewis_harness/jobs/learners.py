@@ -13,6 +13,8 @@ import numpy as np
 from lewis_agents import SB3, CompositionalReceiver, CompositionalSender, Frozen, Pair, Rule
 from lewis_agents.neural import baselines, sb3
 from lewis_agents.rules.frozen import FrozenGreedy
+from lewis_agents.two_way.frozen import FrozenScores
+from lewis_agents.two_way.rule import TwoWayRule
 from lewis_env.checks import TRUTH_WORDS, InputError, refusal
 from lewis_env.protocol import Learner, for_role, side_of
 from lewis_env.specs import canonical_spec, make_learner, rooted
@@ -38,6 +40,8 @@ class Profile(NamedTuple):
     frozen: bool = False  # so that its actions are not relabelled
     load: Callable[[], object] | None = None  # imports its libraries, which is not time in play
     missing: str = ""  # why it cannot play on this installation
+    compiled: bool = False  # whether a compiled engine plays it
+    two_way: bool | None = False  # whether it is for the guessing game; None if it may be either
 
 
 def profile(learner: Any) -> Profile:
@@ -45,6 +49,7 @@ def profile(learner: Any) -> Profile:
     if isinstance(learner, Rule):
         _check_flags(learner.parameters(), lambda: type(learner))
         found = Profile(name, learner, uses_reveal=learner.watches, usual_runs=1000, speed=1e7)
+        found = found._replace(compiled=True)
         if not learner.built_in:  # with methods of its own it need not be as its parent says
             return found
         return found._replace(
@@ -53,6 +58,13 @@ def profile(learner: Any) -> Profile:
             exploration=learner.least_exploration,
             win_stay_patience=learner.win_stay_patience,
         )
+    if isinstance(learner, TwoWayRule):
+        found = Profile(name, uses_reveal=learner.needs_feedback, two_way=True)
+        if not learner.built_in:
+            return found
+        return found._replace(built_in=True, compiled=True, usual_runs=1000, speed=5e6)
+    if isinstance(learner, FrozenScores):
+        return Profile(name, frozen=True, two_way=True)
     if isinstance(learner, SB3):
         _check_flags(learner.settings, learner.algorithm_class)
         in_batches = learner.batch_size > 1
@@ -86,8 +98,10 @@ def profile(learner: Any) -> Profile:
     if isinstance(learner, FrozenGreedy):
         return Profile(name, has_greedy=True, frozen=True)
     maker = learner.func if isinstance(learner, partial) else learner
+    speaks, acts = hasattr(maker, "speak"), hasattr(maker, "act") or hasattr(maker, "act_batch")
     return Profile(
         name,
+        two_way=None if speaks == acts else speaks,
         uses_reveal=hasattr(maker, "reveal"),
         has_greedy=hasattr(maker, "greedy_batch"),
         exploration=getattr(learner, "least_exploration", 0.0),
@@ -172,7 +186,7 @@ def name_of(learner: Any) -> str:
         return repr(learner)
     if isinstance(learner, baselines.Baseline):
         return _with_keys(type(learner).__name__, learner.shown_parameters())
-    if isinstance(learner, Rule | CompositionalReceiver):
+    if isinstance(learner, Rule | TwoWayRule | CompositionalReceiver):
         return _with_keys(type(learner).__name__, learner.parameters())
     return getattr(learner, "__name__", type(learner).__name__)
 

@@ -6,8 +6,10 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from lewis_env.checks import InputError, at
+from lewis_env.games.guessing import GuessingScript
 from lewis_env.games.script import Scripted
 from lewis_env.protocol import for_role
+from lewis_harness.jobs.guessing import GuessingSetting
 from lewis_harness.jobs.identity import setting_id
 from lewis_harness.jobs.learners import ROLES, Lineup, has_only_greedy, lineup
 from lewis_harness.jobs.options import OPTION_KEYS, Options, given_options
@@ -31,7 +33,8 @@ class Request(NamedTuple):
 
 def make_setting(game: Scripted, *arguments: Any) -> Setting:
     """Of the class that plays this kind of game. The `arguments` are those of `Setting`."""
-    return Setting(game, *arguments)
+    kind = GuessingSetting if isinstance(script_of(game), GuessingScript) else Setting
+    return kind(game, *arguments)
 
 
 def single_setting(
@@ -76,7 +79,7 @@ def settings_for(
         _refuse_judging(given, options, requests)
     elif "hold" not in given | saved and options.criterion != "cumulative":
         # The policy of an agent that is no table rule may pass θ while its play does not.
-        others = any(each.rule is None for setting in settings for each in setting.profiles)
+        others = any(not each.compiled for setting in settings for each in setting.profiles)
         options = replace(options, hold=USUAL_HOLD if comparing or others else 0)
     saved_runs = {entry["id"]: entry["runs"] for entry in manifest.get("settings", ())}
     for setting, request in zip(settings, requests, strict=True):

@@ -161,8 +161,12 @@ class Setting:
             "uses_reveal": any(profile.uses_reveal for profile in self.profiles),
             "exploration": exploration.reshape(len(script.moves), -1).min(axis=1).tolist(),
             "win_stay": self._is_win_stay(),
-            "language": describe_judging(script, self.by_play) if script.structured else None,
+            "language": self._describe_language(),
         }
+
+    def _describe_language(self) -> dict[str, float | None] | None:
+        script = self.last_game.script
+        return describe_judging(script, self.by_play) if script.structured else None
 
     def _fill_places(self, script: Script) -> None:
         lineup, own = self.lineup, keys_by_member(script, self.lineup.given)
@@ -202,18 +206,23 @@ class Setting:
             )
         return "env" if others or self.options.engine == "env" else "compiled"
 
-    def _check_size(self) -> None:
+    def _check_size(self, sizes: str = "types, nodes") -> None:
         results = 8 * self.runs * (9 + 3 * np.size(self.options.checkpoints))
         for need, what in [(self.bytes_per_run, "one run"), (results, f"{self.runs:,} runs")]:
             if need > MAX_BYTES:
                 raise InputError(
                     f"game is too large: {what} would need about {need / 2**30:,.0f} GiB of "
-                    f"memory, and the limit is {MAX_BYTES >> 30}. Use fewer types, nodes, "
+                    f"memory, and the limit is {MAX_BYTES >> 30}. Use fewer {sizes}, "
                     "checkpoints or runs"
                 )
 
     def _check_learner(self, move: int, learner: object, profile: Profile) -> None:
         script = self.game.script
+        if profile.two_way:
+            raise InputError(
+                f"{profile.name} speaks and hears by one memory, so it plays only the guessing "
+                "game, which objects, words, context or feedback make"
+            )
         if profile.missing:
             raise InputError(profile.missing)
         if profile.uses_reveal and script.revealed is None:

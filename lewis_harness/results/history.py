@@ -22,6 +22,10 @@ def check_length(script: Script, games: int) -> None:
     for move in script.moves:
         actions = max(1, len(move.action_parts)) * (1 if move.response is None else 2)
         width += max(1, len(move.observation_parts)) + actions + 1 + (script.members > 1)
+    check_cells(games, width)
+
+
+def check_cells(games: int, width: int) -> None:
     most = MAX_CELLS // width
     if games > most:
         raise InputError(

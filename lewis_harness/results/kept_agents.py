@@ -72,7 +72,7 @@ class KeptAgents:
 
 def recording_for(setting: Setting) -> Recording | None:
     """Table rules are not kept: they always replay, and fast."""
-    only_rules = all(profile.rule is not None for profile in setting.profiles)
+    only_rules = all(profile.compiled for profile in setting.profiles)
     return Recording() if setting.options.keep and not only_rules else None
 
 

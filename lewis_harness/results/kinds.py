@@ -2,12 +2,16 @@
 
 from lewis_env.checks import Ints
 from lewis_harness.engine.run_loop import Outcomes
+from lewis_harness.jobs.guessing import GuessingSetting
 from lewis_harness.jobs.setting import Setting
+from lewis_harness.results.guessing import GuessingSnapshot
 from lewis_harness.results.language import LanguageSnapshot
 from lewis_harness.results.snapshots import Snapshot
 
 
 def snapshot_type(setting: Setting) -> type[Snapshot]:
+    if isinstance(setting, GuessingSetting):
+        return GuessingSnapshot
     return LanguageSnapshot if setting.game.script.structured else Snapshot
 
 

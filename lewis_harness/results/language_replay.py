@@ -1,6 +1,5 @@
 """One run of a game of messages played again, to read its language."""
 
-import html
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -55,10 +54,6 @@ class LanguageReplay(Replay):
 
     def dialects(self, frame: int = -1) -> Dialects:
         raise InputError("dialects are those of a population. See language() and table()")
-
-    def _repr_html_(self) -> str:
-        story = f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.story)}</p>'
-        return story + "".join(table.html() for table in self.tables())
 
     def _figure(self, frame: int, title: str) -> "Figure":
         from lewis_harness.diagrams import language

@@ -20,6 +20,7 @@ from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.judging import meanings_of
 from lewis_harness.jobs.setting import Setting, pays_for_matches
 from lewis_harness.reports.tables import Column, Summary
+from lewis_harness.results.guessing import GuessingSnapshot
 from lewis_harness.results.kinds import has_language, has_policies, over_time, snapshot_type
 from lewis_harness.results.language import LanguageSnapshot
 from lewis_harness.results.snapshots import Snapshot
@@ -114,7 +115,8 @@ def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats
 
 
 def _has_regions(setting: Setting) -> bool:
-    return setting.game.script.members > 1 and setting.threshold is not None
+    on_graph = getattr(setting.game, "on_graph", setting.game.script.members > 1)
+    return on_graph and setting.threshold is not None
 
 
 def _erring(summary: Summary) -> bool:
@@ -125,6 +127,7 @@ def _success_tells(summary: Summary) -> bool:
     """Elsewhere it only repeats that the runs are above θ."""
     no_passing = summary["criterion"] in (None, "cumulative")
     beside = "regions" in summary or "long_run_success" in summary or "by_play" in summary
+    beside = beside or "worst_edge" in summary
     return no_passing or _erring(summary) or summary["lasted"] is False or beside
 
 
@@ -227,6 +230,13 @@ MEASURES = (
         _has_feedback,
         Column("long run with errors", ".3f", _long_run_erring, final=True),
         Curve("long-run success with errors", success_limits),
+    ),
+    Measure(
+        "worst_edge",
+        lambda runs: cast(GuessingSnapshot, runs).by_meeting.min(axis=-1),
+        lambda setting: snapshot_type(setting) is GuessingSnapshot,
+        Column("worst edge", ".3f", lambda summary: "worst_edge" in summary, final=True),
+        Curve("success on the worst edge", success_limits),
     ),
     Measure("greedy_success", _greedy_success),
     Measure(

@@ -1,5 +1,6 @@
 """One run played again, to see how it went."""
 
+import html
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -67,13 +68,7 @@ class Replay:
         """A row for each game, in the game's labels. The run is played once more to list them."""
         setting, games = self.setting, int(self.frames[-1])
         history.check_length(setting.game.script, games)
-        recording = Recording(games)
-
-        def play(recording: Recording | None = None) -> Columns:
-            return _totals(play_run(setting, self.run, None, recording))
-
-        with refusing_changes(setting.lineup.label):
-            continuity.check_same_run(self.run, self._measures, play(recording), play)
+        self._play_into(recording := Recording(games))
         return history.table(recording, setting.game.script)
 
     @cached_property
@@ -158,6 +153,18 @@ class Replay:
             f"{setting.lineup.label}, seed {setting.options.seed}, run {self.run}: "
             f"{result} {self.games:,} games{since}.\nAfter {self.frames[-1]:,} games: {ending}."
         )
+
+    def _repr_html_(self) -> str | None:
+        story = f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(self.story)}</p>'
+        tables = "".join(table.html() for table in self.tables())
+        return story + tables if tables else None
+
+    def _play_into(self, recording: Recording) -> None:
+        def play(recording: Recording | None = None) -> Columns:
+            return _totals(play_run(self.setting, self.run, None, recording))
+
+        with refusing_changes(self.setting.lineup.label):
+            continuity.check_same_run(self.run, self._measures, play(recording), play)
 
     def _figure(self, frame: int, title: str) -> "Figure":
         from lewis_harness.diagrams import policies

@@ -11,12 +11,14 @@ from lewis_harness.engine.languages import Judging, languages
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import Outcomes
 from lewis_harness.jobs.changes import timeline
+from lewis_harness.jobs.guessing import GuessingSetting
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
 from lewis_harness.jobs.options import MAX_SEED, Options
 from lewis_harness.jobs.requests import make_setting, single_setting
 from lewis_harness.jobs.setting import Setting
 from lewis_harness.results import continuity
+from lewis_harness.results.guessing_replay import GuessingReplay
 from lewis_harness.results.kinds import has_language
 from lewis_harness.results.language import Language
 from lewis_harness.results.language_replay import LanguageReplay, language_of
@@ -116,6 +118,8 @@ def game_of(results: Runs) -> Scripted:
 
 
 def _replayed(setting: Setting, run: int, frames: int, played: int | None = None) -> Replay:
+    if isinstance(setting, GuessingSetting):
+        return GuessingReplay(setting, run, frames, played)
     kind = LanguageReplay if has_language(setting) else Replay
     return kind(setting, run, frames, played)
 
@@ -134,5 +138,5 @@ def _rebuilt(about: dict[str, Any], options: Options) -> Setting:
             f"{cause}, so saved results cannot make it again. Use "
             f"lewis_harness.replay(game, learner, seed={options.seed}, run=…) with the same options"
         )
-    players = lineup(None, about["learner"], **about["specs"])
+    players = lineup(label=about["learner"], **about["specs"])
     return make_setting(make_game(**about["game_keywords"]), players, options, 1)

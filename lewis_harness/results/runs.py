@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_env.checks import Floats, InputError, Ints, refusal
-from lewis_env.games.building import GRAPH_KEYS, AnyGame, make_game
+from lewis_env.games.building import AnyGame, make_game
+from lewis_env.games.network import GRAPH_KEYS
 from lewis_env.games.pair import GAME_KEYS, Game
 from lewis_env.games.population import without_unused_seed
 from lewis_env.games.script import Scripted
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from lewis_harness.results.guessing_trained import TrainedTwoWayAgents
     from lewis_harness.results.language import Language
     from lewis_harness.results.one_run import Replay
     from lewis_harness.results.trained import TrainedAgents
@@ -148,7 +150,7 @@ class Results:
 
         return replay_of(self, run, frames)
 
-    def agents(self, run: int) -> "TrainedAgents":
+    def agents(self, run: int) -> "TrainedAgents | TrainedTwoWayAgents":
         """The agents that a run ended with. It is played again unless `keep` was given."""
         from lewis_harness.results.trained import agents_of
 

@@ -15,12 +15,14 @@ from lewis_env.checks import Floats, InputError, Ints, checked_rows, refusal
 from lewis_env.envs.actions import action_check, action_size, observation_size
 from lewis_env.envs.batcher import learns_in_batches
 from lewis_env.envs.fixed_agents import FixedAgent, fixed_agent
+from lewis_env.games.guessing import GuessingScript
 from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import Move, Script
 from lewis_env.protocol import Space, spaces_of
 from lewis_harness.engine.labels import AnyLabels, SymbolLabels
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents
+from lewis_harness.results.guessing_trained import TrainedTwoWayAgents
 from lewis_harness.results.kept_agents import WithItsCode, portable, standalone
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
 
@@ -226,7 +228,7 @@ def judged_by_play(results: Runs) -> bool:
     return bool((results.description.get("language") or {}).get("by_play"))
 
 
-def agents_of(results: Runs, run: int) -> TrainedAgents:
+def agents_of(results: Runs, run: int) -> TrainedAgents | TrainedTwoWayAgents:
     """The run is played again only for what was not kept, and only when that is asked for."""
     run = checked_run(results, run)
     again = cache(lambda: run_again(results, run))
@@ -235,13 +237,19 @@ def agents_of(results: Runs, run: int) -> TrainedAgents:
     def last(number: int) -> LastAgent:
         return kept.agents[number] if kept and kept.agents else again()[1].agents[run](number)
 
+    script, seed = game_of(results).script, (results.options.seed or 0, run)
+    if isinstance(script, GuessingScript):
+        snapshots = results.columns.get("policies")
+        return TrainedTwoWayAgents(
+            script, None if snapshots is None else snapshots[run], last, seed
+        )
     if judged_by_play(results):
         policies = None
     elif "policies" in results.columns:
         policies = results.columns["policies"][run]
     else:
         policies = again()[0].policies[0, -1]
-    return TrainedAgents(game_of(results).script, policies, last, (results.options.seed or 0, run))
+    return TrainedAgents(script, policies, last, seed)
 
 
 def _in_labels(act: Callable[[Ints], ArrayLike], labels: AnyLabels, observations: Ints) -> Ints:

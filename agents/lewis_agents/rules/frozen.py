@@ -12,6 +12,7 @@ from lewis_agents.runtime.equations import NOTHING, Move
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.states import copy_of, state_of
+from lewis_agents.two_way.frozen import FrozenScores
 from lewis_env.checks import Floats, InputError, Ints, finite_array
 from lewis_env.games import script as scripts
 from lewis_env.protocol import check_policy, spaces_of
@@ -107,14 +108,14 @@ class FrozenGreedy:
         return self._name
 
 
-def frozen(agent: object) -> Frozen | FrozenGreedy | Pair:
+def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
     """A learner whose agents play as `agent` does now, and never learn.
 
     `agent` is an agent with `policy()`, a matrix `[observation, action]`, or all that
     `results.agents(run)` gives for a pair. An agent that has only `greedy_batch` is frozen as its
-    greedy choices.
+    greedy choices, and one of the guessing game as its `scores()`.
     """
-    if isinstance(agent, Frozen | FrozenGreedy):
+    if isinstance(agent, Frozen | FrozenGreedy | FrozenScores):
         return agent
     if isinstance(agent, Mapping):
         if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
@@ -125,6 +126,9 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | Pair:
             "frozen takes a trained agent or its policy, and a learner has neither. Train it "
             "first, and give results.agents(run).sender or .receiver"
         )
+    if hasattr(agent, "speak") and hasattr(agent, "scores"):
+        scores = np.array(agent.scores(), np.float64)
+        return FrozenScores(scores, _name(scores.tobytes()))
     if callable(policy := getattr(agent, "policy", None)) and getattr(agent, "has_policy", True):
         return Frozen(policy=policy())
     if hasattr(agent, "greedy_batch"):

@@ -1,0 +1,1 @@
+"""Learners for the guessing game, which speak and hear by one memory."""
