@@ -222,6 +222,15 @@ def test_models_play_a_game_of_messages(sender, receiver, distractors):
     assert (model.policy().argmax(axis=1) == model.greedy_batch(seen) @ [2, 1]).all()
 
 
+@pytest.mark.parametrize(("gamma", "response"), [(0, 0), (0.9, 1)])
+def test_the_discount_decides_whether_a_model_gives_up_a_payoff_for_a_better_type(gamma, response):
+    leads_on = [[[1, 0], [0, 1]], [[1, 0], [1, 0]]]
+    loop = Game(2, payoffs=[[0.2, 0], [1, 1]], transitions=leads_on)
+    learners = {"sender": frozen(np.eye(2)), "receiver": f"a2c-tuned:gamma={gamma},ent_coef=0"}
+    results = simulate(loop, **learners, runs=1, max_games=8000, keep=True, seed=0, workers=1)
+    assert results.agents(0).receiver.policy()[0, response] > 0.8
+
+
 def test_in_a_feedback_loop_a_model_learns_from_the_game_that_follows():
     loop = Game(2, transitions=[[[0, 1], [1, 0]], [[0, 1], [1, 0]]])
     options = {"runs": 1, "max_games": 40, "checkpoints": [40], "seed": 0, "workers": 1}

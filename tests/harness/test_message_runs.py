@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import lewis_harness
-from lewis_agents import ROW, Rule, frozen
+from lewis_agents import ROW, ContractError, Rule, check_agent, frozen
 from lewis_env import Game, InputError, MessageGame
 from lewis_harness import cross_play
 from message_agents import Blind, Echo, InBatches, OneByOne, WithPolicy
@@ -222,6 +222,14 @@ def test_a_greedy_batch_that_cannot_stand_for_play_is_refused(game, agent, messa
         simulate(game, agent)
 
 
+def test_check_agent_takes_a_game():
+    for learner in (OneByOne, InBatches, WithPolicy, "win-stay-lose-inaction"):
+        check_agent(learner, POINTING, games=20)
+    for agent, message in [(Decaying, "self.epsilon"), (Blind, "policy"), (Stuck, "contradicts")]:
+        with pytest.raises(ContractError, match=message):
+            check_agent(agent, SMALL, games=250 if agent is Stuck else 20)
+
+
 def test_so_it_is_where_no_observation_comes_twice():
     class Stale(Echo):
         def act(self, observation):
@@ -303,6 +311,14 @@ def test_cross_play_is_what_the_agents_do_together():
     np.testing.assert_allclose(
         cross_play(played, game=noisy, workers=1).diagonal(), 0.81, atol=0.044
     )
+
+
+@pytest.mark.parametrize(("learner", "chains"), [(OneByOne, 1), (InBatches, 8)])
+def test_a_feedback_loop_goes_on_through_a_schedules_events(learner, chains):
+    circling = Game(prior=[1, 0, 0], transitions=np.roll(np.eye(3), 1, 1)[:, None].repeat(3, 1))
+    schedule = [{"at": 16, "error": 0.1}, {"at": 32, "reset": "all"}]
+    results = simulate(circling, learner, schedule=schedule, max_games=64, threshold=0.9)
+    np.testing.assert_array_equal(results.replay(1).history["type"], np.arange(64) // chains % 3)
 
 
 def test_a_folder_gives_its_agents_again(tmp_path):

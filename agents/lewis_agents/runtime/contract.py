@@ -1,6 +1,5 @@
 """`check_agent`: the contract that every learner must keep."""
 
-import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from lewis_agents.runtime.game_contract import check_in_game, checked_copy
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
-from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
-from lewis_env.checks import Floats, InputError, Ints, symbol, whole_number
+from lewis_env.checks import Floats, InputError, Ints, refusal, symbol, whole_number
 from lewis_env.envs.batcher import Batcher, learns_in_batches
+from lewis_env.games.script import Scripted
 from lewis_env.protocol import check_policy, for_role, read_metrics, require_methods
 from lewis_env.specs import make_learner
 
@@ -27,27 +27,49 @@ class ContractError(AssertionError):
     """A learner breaks the contract. The message says how."""
 
 
-def check_agent(learner: Any, *, games: int = 200, pickles: bool = True, seed: int = 0) -> None:
+def check_agent(
+    learner: Any,
+    game: Scripted | None = None,
+    *,
+    games: int = 200,
+    pickles: bool = True,
+    seed: int = 0,
+) -> None:
     """Raise `ContractError` unless `learner` (or its spec) keeps the contract, in both roles.
 
     Rows stay probabilities under any payoffs that it accepts; `act` samples what `policy()`
     says; a seed replays; an agent that is pickled mid-run goes on the same (skipped with
     `pickles=False`); and no action is favoured for its label. An agent that learns in batches
     plays `games` batches, whole or in parts, and its policy must not change within one.
+
+    An agent that takes rows, or has `greedy_batch` in place of `policy()`, needs a `game`. It then
+    makes each move of that against random partners. Its actions must be valid, a seed must replay,
+    so must a pickled agent, and `greedy_batch` must agree with its play and leave that as it is.
     """
     learner, games = make_learner(learner), whole_number("games", games, 1, 10**6)
+    if not isinstance(game, Scripted | None):
+        raise refusal("game", "a game of lewis_env, such as a MessageGame", game)
+    try:
+        with kept_globals():
+            if game is None:
+                _check_tables(learner, games, seed, pickles)
+                return
+            for number, move in enumerate(game.script.moves):
+                side = for_role(learner, move.role)
+                check_in_game(side, game.script, number, games, seed, pickles)
+    except InputError as error:
+        raise ContractError(str(error)) from error
+
+
+def _check_tables(learner: Any, games: int, seed: int, pickles: bool) -> None:
     sender, receiver = for_role(learner, "sender"), for_role(learner, "receiver")
     for side in [sender] if sender is receiver else [sender, receiver]:
-        try:
-            if isinstance(side, Rule):
-                vet(side, SIZE, SIZE)
-            with kept_globals():
-                _check_rows(side, games, seed)
-                _check_sampling(side, games, seed)
-                _check_replay(side, games, seed, pickles)
-                _check_labels(side, games, seed)
-        except InputError as error:
-            raise ContractError(str(error)) from error
+        if isinstance(side, Rule):
+            vet(side, SIZE, SIZE)
+        _check_rows(side, games, seed)
+        _check_sampling(side, games, seed)
+        _check_replay(side, games, seed, pickles)
+        _check_labels(side, games, seed)
 
 
 @contextmanager
@@ -55,7 +77,12 @@ def _agent(learner: Any, *seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> I
     """Seeded as in a run of `simulate`, the global generators included."""
     sequence = np.random.SeedSequence(seed)
     seed_globals(int(sequence.spawn(1)[0].generate_state(1)[0]))
-    agent = learner(*map(spaces.Discrete, shape), np.random.default_rng(sequence))
+    try:
+        agent = learner(*map(spaces.Discrete, shape), np.random.default_rng(sequence))
+    except AttributeError as error:
+        if error.name != "nvec":
+            raise
+        raise ContractError("the agent takes rows, so give check_agent a MessageGame") from error
     try:
         yield agent
     finally:
@@ -65,7 +92,7 @@ def _agent(learner: Any, *seed: int, shape: tuple[int, int] = (SIZE, SIZE)) -> I
 
 def _policy(agent: Any, shape: tuple[int, int] = (SIZE, SIZE)) -> Floats:
     if not hasattr(agent, "policy"):
-        raise ContractError("the agent has no policy() method")
+        raise ContractError("the agent has no policy() method; for greedy_batch(), give a game")
     return check_policy(agent.policy(), shape, "policy()")
 
 
@@ -182,11 +209,7 @@ def _check_replay(learner: Any, games: int, seed: int, pickles: bool) -> None:
     if pickles:
         with _agent(learner, seed) as agent:
             trace(agent, 5)
-            try:
-                copy = pickled_copy(agent)
-            except (TypeError, pickle.PicklingError) as error:
-                raise ContractError(f"the agent cannot be pickled: {error}") from error
-            if rest_of_run(copy) != rest_of_run(agent):
+            if rest_of_run(checked_copy(agent)) != rest_of_run(agent):
                 raise ContractError("a pickled copy does not go on as the original does")
 
 
