@@ -72,12 +72,12 @@ class TabledLanguages:
         self._game = setting.game
         self._script, self._tables = setting.game.script, as_tables(setting.game.script)
         self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
-        self.known: NDArray[np.bool_] = ~np.isnan(snapshots).any(axis=-1)
+        self.known: NDArray[np.bool_] = np.asarray(~np.isnan(snapshots).any(axis=-1))
         self._policies = by_move(self._script, np.nan_to_num(snapshots, nan=1.0))
         if setting.options.criterion != "policy":
             self._policies = list(map(greedy, self._policies))
         runs = first_run + np.indices(self._batch)[0].ravel()
-        self._keys = mix(setting.options.seed or 0, runs)  # type: ignore[arg-type]
+        self._keys = np.asarray(mix(setting.options.seed or 0, runs))
 
     @cached_property
     def success(self) -> Floats:

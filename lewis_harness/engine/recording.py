@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Recording:
     def add_game(
         self, script: Script, values: Sequence[int | Ints], members: Sequence[int]
     ) -> None:
-        flat = [*values, *members]
+        flat: list[Any] = [*values, *members]
         self._log(script).extend(np.hstack(flat).tolist() if script.structured else flat)
 
     def add_batch(

@@ -194,8 +194,8 @@ def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
                     f"{' and '.join(changes)} would give the {before.role} {new} {space} in place "
                     f"of {old}, and an agent's spaces cannot change in a run"
                 )
-    splits = map(_held_out, (game, changed))
-    if game.script.structured and "prior" in changes and not np.array_equal(*splits):
+    may_differ = game.script.structured and "prior" in changes
+    if may_differ and not np.array_equal(_held_out(game), _held_out(changed)):
         raise InputError(
             f"{' and '.join(changes)} would hold other meanings out. Give held_out as a list"
         )

@@ -25,7 +25,7 @@ from lewis_agents.neural.sb3_call import (
     logger_for,
 )
 from lewis_agents.neural.torch_state import OwnGenerators, TorchSettings
-from lewis_agents.runtime.row_agent import parts_of
+from lewis_agents.runtime.row_agent import count_of, parts_of
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.envs.actions import action_check
 from lewis_env.envs.order import OrderError
@@ -67,9 +67,9 @@ class ModelAgent:
             copy.deepcopy(rng),
             numbered,
         )
-        self._seen = parts_of(observation_space) or int(observation_space.n)
+        self._seen = parts_of(observation_space) or count_of(observation_space)
         self.parts = parts_of(action_space)
-        self._actions = math.prod(self.parts) if self.parts else int(action_space.n)
+        self._actions = count_of(action_space)
         if numbered:
             action_space = spaces.Discrete(self._actions)
         self.changed = True  # whether it trained on its last batch
@@ -80,7 +80,7 @@ class ModelAgent:
         self._policy: Floats | None = None
         self._acted = self._rewarded = 0  # games of this batch
         self._steps = 0
-        self._promised = np.zeros((self.batch_size, *action_space.shape), np.int64)
+        self._promised = np.zeros((self.batch_size, *(action_space.shape or ())), np.int64)
         self._foreseen: dict[bytes, Ints] = {}
         keywords = keywords_for(algorithm, settings)
         outside = random.getstate(), np.random.get_state(legacy=False)
@@ -292,7 +292,7 @@ def _played_again(
     agent = ModelAgent(*recipe[:4], copy.deepcopy(recipe[4]), recipe[5])
     if goes_on:
         agent._look_ahead()
-    seen = np.array(observed, np.int64).reshape(-1, *recipe[2].shape)
+    seen = np.array(observed, np.int64).reshape(-1, *(recipe[2].shape or ()))
     for start in range(0, len(seen), agent.batch_size):
         batch = slice(start, start + agent.batch_size)
         observations = seen[batch]

@@ -53,7 +53,7 @@ class Handover(VecEnv):
 
     def __init__(self, copies: int, observations: Space, actions: Space, logs: bool):
         super().__init__(copies, copy.deepcopy(observations), copy.deepcopy(actions))
-        self.observations = np.zeros((copies, *observations.shape), np.int64)
+        self.observations = np.zeros((copies, *(observations.shape or ())), np.int64)
         self.rewards = np.zeros(copies, np.float32)
         self._logs, self.goes_on = logs, False
 

@@ -91,7 +91,7 @@ class AuditedGreedy:
 
     def _made_up_games(self, agent: Any, observations: Ints) -> list[Any]:
         seed_globals(0)
-        rng, actions = np.random.default_rng(0), []
+        rng, actions = np.random.default_rng(0), list[Any]()
         actor: Any = Batcher(agent, self._size, "a copy") if learns_in_batches(agent) else agent
         while (
             len(actions) < TRIAL_UPDATES or len(actions) * getattr(actor, "room", 1) < TRIAL_GAMES

@@ -30,7 +30,7 @@ class RowAgent(RuleAgent):
     ) -> None:
         self._seen, self._chosen = parts_of(observation_space), parts_of(action_space)
         self._revealed = revealed
-        shape = _count(observation_space), _count(action_space)
+        shape = count_of(observation_space), count_of(action_space)
         check_size(f"the policy of {type(rule).__name__}", math.prod(shape))
         super().__init__(rule, *shape, rng)
 
@@ -62,7 +62,7 @@ def parts_of(space: Space) -> Parts:
     return tuple(space.nvec.tolist()) if isinstance(space, spaces.MultiDiscrete) else ()
 
 
-def _count(space: Space) -> int:
+def count_of(space: Space) -> int:
     return int(space.n) if isinstance(space, spaces.Discrete) else math.prod(parts_of(space))
 
 
