@@ -6,6 +6,7 @@ python benchmarks/run.py [NAME ...]     needs the bench extra, a C compiler and 
 import sys
 
 import batches
+import compositional
 import engine
 import forms
 import guessing
@@ -29,6 +30,7 @@ BENCHMARKS = {
         *(guessing.guessing_cost, guessing.guessing_growth, guessing.guessing_games),
         forms.forms,
         messages.message_runs,
+        compositional.compositional,
         language.topographic_similarity,
         *(neural.stacked_runs, neural_messages.stacked_messages, neural_messages.learned_messages),
         *(engine.c_loop, engine.jax_scan, engine.rules),

@@ -92,7 +92,8 @@ def profile(learner: Any) -> Profile:
             missing="" if baselines.installed() else baselines.MISSING,
         )
     if isinstance(learner, CompositionalSender | CompositionalReceiver):
-        return Profile(name, built_in=True, has_greedy=True, usual_runs=100, speed=3000)
+        load = getattr(learner, "load", None)
+        return Profile(name, built_in=True, has_greedy=True, usual_runs=100, speed=5000, load=load)
     if isinstance(learner, partial):
         _check_flags(learner.keywords, lambda: learner.func)
     if isinstance(learner, FrozenGreedy):

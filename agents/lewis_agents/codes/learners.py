@@ -62,6 +62,10 @@ class CompositionalReceiver:
         self._layout(*spaces_of(move))
         return self
 
+    def load(self) -> None:
+        """Compile its equations, or fetch them from the cache."""
+        CodeReceiver(layout_of((2,), 2, 1), self.slip, np.random.default_rng(0))
+
     def check_payoffs(self, payoffs: Floats) -> None:
         """Refuse payoffs that are no share of the attributes."""
         for payoff in (payoffs.min(), payoffs.max()):
