@@ -13,7 +13,7 @@ from lewis_env.games.script import Scripted
 from lewis_harness import simulate
 from timing import Row, at_most, fastest, show
 
-RULES = ("roth-erev", "q-learning", "roth-erev-robust")
+RULES = ("roth-erev", "roth-erev:discount=0.99", "roth-erev-robust", "q-learning")
 RUNS, GAMES = 10, 100_000
 
 
@@ -22,6 +22,7 @@ def pairs() -> dict[str, tuple[Scripted, Scripted]]:
     found: dict[str, tuple[Scripted, Scripted]] = {
         f"dialogue, {facts} facts": (dialogue(facts), chain(Game(facts))) for facts in (2, 4, 8)
     }
+    found["dialogue, 6 facts, errors"] = dialogue(6, error=0.002), chain(Game(6, error=0.002))
     for types in (3, 16, 64):
         table = np.random.default_rng(types).dirichlet(np.ones(types), (types, types))
         for name, transitions in [("retry", "retry"), ("a full table", table)]:

@@ -1,7 +1,8 @@
 """Knows exactly whether every meeting of a script's agents is above the threshold.
 
 An agent that changes is only marked. Its meetings are worked out again once they could be all
-that still fail, so a game costs the same on any size of sparse graph.
+that still fail, so a game costs the same on any size of sparse graph. Even then a meeting is
+left alone until its policies have moved so far that they could have crossed the threshold.
 """
 
 import numpy as np
@@ -12,12 +13,14 @@ from lewis_agents.runtime.table import GROUP, Table
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.script import Script, Scripted
 from lewis_env.games.tabular import as_tables
+from lewis_env.measures.optimum import success_limits
 from lewis_env.measures.thresholds import MARGIN
 from lewis_harness.engine.run_loop import Labels, own_labels
 from lewis_harness.engine.running_accuracy import RunningAccuracy, running_accuracy
 from lewis_harness.engine.stages import NO_MOVE, Stage, best_by_type, stages
 
 CLEAN, EVERY_ROW = -2, -1
+ROUNDING = 1e-12  # of the greatest success: more than a sum over all types can be off by
 
 
 class ScriptWatcher(Struct):
@@ -37,6 +40,9 @@ class ScriptWatcher(Struct):
     prior: Floats
     best: Floats
     allowance: float  # a convention loses less than this
+    rounding: float
+    sways: Floats  # by move and row: the most that a chance there, from 0 to 1, adds to success
+    sway_starts: Ints  # by agent
     stages: StructList[Stage]
     stage_count: int
     chances: Floats  # of the states before a stage and after it
@@ -48,9 +54,11 @@ class ScriptWatcher(Struct):
     offsets: Ints
     attended: Ints
     fails: Ints  # 1 for a meeting that is not above the threshold
+    leeways: Floats  # at least how far its success is from the threshold
     counted_in: Ints  # the number of the recount in which it was last worked out
     marks: Ints  # by agent: CLEAN, EVERY_ROW or the one changed row
     marked: Ints
+    drifts: Floats  # by agent: at most what its last change did to a meeting's success
     marked_count: int = 0
     marked_meetings: int = 0
     failing: int = 0
@@ -83,27 +91,38 @@ class ScriptWatcher(Struct):
         changed = 0
         for index in range(self.marked_count):
             agent = self.marked[changed] = self.marked[index]
-            changed += self.read(agent)
+            self.drifts[agent] = self.read(agent)
+            changed += self.drifts[agent] > 0
         for index in range(changed):
             agent = self.marked[index]
             for place in range(self.offsets[agent], self.offsets[agent + 1]):
                 meeting = self.attended[place]
                 if self.counted_in[meeting] != self.recounts:
-                    fails = int(self.loses_too_much(meeting))
-                    self.failing += fails - self.fails[meeting]
-                    self.fails[meeting], self.counted_in[meeting] = fails, self.recounts
+                    self.leeways[meeting] -= self.drifts[agent]
+                    if self.leeways[meeting] <= self.rounding:
+                        self.work_out(meeting)
         self.marked_count = self.marked_meetings = 0
 
-    def read(self, agent: int) -> bool:
-        """Copy a marked agent's rows, greedy if that is the criterion. False if none differs."""
+    def work_out(self, meeting: int) -> None:
+        if self.running.kept:  # then every change is followed, so it needs no leeway
+            excess = self.bar - self.running.accuracy
+        else:
+            excess = self.loss(meeting) - self.allowance
+            self.leeways[meeting] = abs(excess)
+        fails = int(excess >= 0)
+        self.failing += fails - self.fails[meeting]
+        self.fails[meeting], self.counted_in[meeting] = fails, self.recounts
+
+    def read(self, agent: int) -> float:
+        """Copy a marked agent's rows, greedy if that is the criterion. Returns their drift."""
         table, only = self.tables[agent], self.marks[agent]
-        names, weights, differs = self.labels_of(agent).names, table.weights, False
+        names, weights, drift = self.labels_of(agent).names, table.weights, 0.0
         self.marks[agent], kept = CLEAN, self.running.kept
         for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
             table.freshen(row)
-            source = row * table.width
-            target = self.starts[agent] + self.views_of(agent).names[row] * table.actions
-            scale, cutoff = table.scales[row], 0.0
+            source, seen = row * table.width, self.views_of(agent).names[row]
+            target = self.starts[agent] + seen * table.actions
+            scale, cutoff, moved = table.scales[row], 0.0, 0.0
             if self.greedy:
                 cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
                 for action in range(table.actions):
@@ -114,21 +133,21 @@ class ScriptWatcher(Struct):
                 share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
                 if kept and self.policies[place] != share:
                     self.running.add(place, share - self.policies[place])
-                differs |= self.policies[place] != share
+                moved += abs(self.policies[place] - share)
                 self.policies[place] = share
-        return differs
+            drift += moved * self.sways[self.sway_starts[agent] + seen]
+        return drift
 
-    def loses_too_much(self, meeting: int) -> bool:
-        if self.running.kept:
-            return self.running.accuracy <= self.bar
+    def loss(self, meeting: int) -> float:
+        """Summed over all types, or over enough of them to use up the allowance."""
         loss, true_type = 0.0, self.witness
         for _ in range(self.types):
             loss += self.prior[true_type] * (self.best[true_type] - self.worth(meeting, true_type))
             if loss >= self.allowance:
                 self.witness = true_type
-                return True
+                break
             true_type = true_type + 1 if true_type + 1 < self.types else 0
-        return False
+        return loss
 
     def worth(self, meeting: int, true_type: int) -> float:
         chances, now, later = self.chances, 0, self.most_states
@@ -161,6 +180,17 @@ def _highest(weights: Floats, start: int, stop: int) -> float:
     return best
 
 
+def _reach(script: Script, chain: list[Stage]) -> list[Floats]:
+    """For each move and row, at most the share of the games in which it is read."""
+    shares = [np.ones(move.observations) for move in script.moves]
+    for stage in (stage for stage in chain if stage.move != NO_MOVE):
+        actions = script.moves[stage.move].actions
+        firsts, classes = np.unique(stage.by_type // actions, return_inverse=True)
+        rows = firsts + np.unique(stage.by_state // actions)[:, None]
+        shares[stage.move][rows] = np.bincount(classes, script.prior)
+    return shares
+
+
 def policy_starts(script: Script) -> list[int]:
     """Where each move's policies begin in a flat array, and where the last one's end."""
     sizes = [script.members * move.observations * move.actions for move in script.moves]
@@ -178,6 +208,8 @@ def script_watcher(
     made = [script.moves[first // members] for first in np.unique(kinds, return_index=True)[1]]
     chain = [] if bar is None or running.kept else stages(script)
     most_states = max((stage.following for stage in chain), default=1)
+    greatest = max(map(abs, success_limits(script)))
+    rows = np.array([move.observations for move in script.moves])
     none = np.zeros(1, np.int64)
     blank = Stage(NO_MOVE, np.zeros(1), none, none, 0, 0, none, 0, 0)
     return ScriptWatcher(
@@ -194,6 +226,9 @@ def script_watcher(
         script.prior,
         best,
         float(script.prior @ best) - (bar or 0),
+        ROUNDING * greatest,
+        greatest * np.concatenate(_reach(script, chain)),
+        (rows.cumsum() - rows).repeat(members),
         StructList.of(chain or [blank]),
         len(chain),
         aligned_zeros(2 * most_states),
@@ -204,7 +239,9 @@ def script_watcher(
         offsets=np.append(0, np.bincount(meetings, minlength=moves * members).cumsum()),
         attended=np.argsort(meetings, kind="stable") // moves,
         fails=aligned_zeros(len(script.meetings), np.int64),
+        leeways=aligned_zeros(len(script.meetings)),
         counted_in=aligned_zeros(len(script.meetings), np.int64),
         marks=np.full(moves * members, CLEAN),
         marked=aligned_zeros(moves * members, np.int64),
+        drifts=aligned_zeros(moves * members),
     )

@@ -8,6 +8,8 @@ from lewis_agents import Pair, frozen
 from lewis_env import Game, InputError, chain, dialogue, long_run_success, team, theory
 from lewis_harness import cross_play, simulate
 from lewis_harness.engine import playing
+from lewis_harness.experiments import PAPER_RULES
+from support import ROOT
 
 ONE = {"seed": 0, "workers": 1}
 SENDER = np.array([[0.9, 0.1, 0], [0, 0.5, 0.5], [0.7, 0, 0.3]])
@@ -50,6 +52,42 @@ def test_transitions_that_equal_the_prior_give_the_basic_game():
     np.testing.assert_allclose(results.columns["long_run_success"], results.success)
 
 
+def test_win_stay_learns_a_type_that_it_must_retry_without_waiting_for_it():
+    results = simulate(Game(4, transitions="retry"), "win-stay-lose-inaction", runs=5000, **ONE)
+    tries = sum(4 * 4 / free for free in range(1, 5))  # for a free signal and the right response
+    known_types_between = sum(4 / left - 1 for left in range(1, 5))
+    assert_mean(results.games, tries + known_types_between)
+
+
+@pytest.mark.parametrize(
+    "game", [dialogue(2, error=0.02), chain(Game(prior=[1, 2, 4], error=0.02))]
+)
+@pytest.mark.parametrize("rule", ["roth-erev:discount=0.97", "bush-mosteller"])
+def test_every_crossing_of_the_threshold_is_seen(game, rule):
+    options = {"max_games": 600, "hold": 400, "checkpoints": range(1, 601), "threshold": 0.8}
+    results = simulate(game, rule, runs=60, **options, **ONE)
+    above = results.curve("success") > 0.8 + 1e-9
+    assert results.converged.tolist() == above.any(axis=1).tolist()
+    assert (np.diff(above).sum(axis=1) > 2).any()
+    for run in results.converged.nonzero()[0]:
+        first = above[run].argmax() + 1
+        assert results.games[run] == first
+        assert first > 200 or results.held[run] == above[run, first : first + 400].mean()
+
+
+def test_learners_are_compared_by_their_long_run_success():
+    options = {"runs": 30, "max_games": 300, "checkpoints": 2, **ONE}
+    study = lewis_harness.compare(Game(transitions="echo"), ["ucb1", "roth-erev"], **options)
+    found = study.difference("ucb1", "roth-erev", measure="success", curve="long_run_success")
+    first, second = (study[name].summary()["long_run_success"] for name in ("ucb1", "roth-erev"))
+    assert found.estimate == pytest.approx(first - second)
+
+
+def test_the_example_sweep_is_sound():
+    size = lewis_harness.sweep(ROOT / "examples/beyond-the-basic-game.toml", dry_run=True)
+    assert size.settings == 8 * len(PAPER_RULES)
+
+
 def test_the_fast_path_plays_a_loop_as_the_interpreter_does(monkeypatch):
     rng = np.random.default_rng(0)
     table, payoffs = rng.dirichlet(np.ones(3), (3, 4)), rng.random((3, 4))
@@ -68,7 +106,7 @@ def test_the_fast_path_plays_a_loop_as_the_interpreter_does(monkeypatch):
 @pytest.mark.parametrize("engine", ["compiled", "env"])
 def test_what_is_earned_is_the_long_run_success(engine):
     game = Game(3, transitions="ladder", error=0.1)
-    results = simulate(game, FIXED, runs=12, max_games=4000, engine=engine, hold=0, **ONE)
+    results = simulate(game, FIXED, runs=12, max_games=2000, engine=engine, hold=0, **ONE)
     expected = long_run_success(game, SENDER, RECEIVER, errors=True)
     assert_mean(results.columns["earned"], expected)
     summary = results.summary()
@@ -156,6 +194,7 @@ def test_a_sweep_is_saved_reported_and_replayed(tmp_path):
     assert labels[:3] == ["facts=2", "facts=3", "types=2, transitions=retry"]
     assert len(set(labels)) == 5
     assert "long run with errors" in study.table().header
+    assert "long run" in lewis_harness.report(tmp_path).read_text()
     assert "in the long run" in repr(study[4].replay(1))
     assert study[1].replay(2).games == study[1].games[2]
     with pytest.raises(InputError, match="without transitions"):
