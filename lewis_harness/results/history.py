@@ -52,14 +52,15 @@ def _columns(script: Script, values: list[Ints], members: list[Ints], own: Scrip
 
     plan, roles = plan_for(script), [move.role for move in script.moves]
     columns: Columns = {"type": rows(values[TYPE], own.parts[TYPE])}
-    for number, (move, turn) in enumerate(zip(own.moves, plan.turns, strict=True)):
+    for number, (move, turn) in enumerate(zip(script.moves, plan.turns, strict=True)):
+        spaces = own.moves[number]  # its variables may be others, in another phase of a schedule
         name = move.role if len(set(roles)) == len(roles) else move.name
         if script.members > 1:
             columns[f"{name}_agent"] = np.array(plan.agents[number], object)[members[number]]
-        columns[f"{name}_observation"] = rows(turn.observe(values), move.observation_parts)
-        columns[f"{name}_action"] = rows(values[move.variable], move.action_parts)
+        columns[f"{name}_observation"] = rows(turn.observe(values), spaces.observation_parts)
+        columns[f"{name}_action"] = rows(values[move.variable], spaces.action_parts)
         if move.response is not None:
-            columns[f"{name}_response"] = rows(values[move.response], move.action_parts)
+            columns[f"{name}_response"] = rows(values[move.response], spaces.action_parts)
         columns[f"{name}_payoff"] = turn.pay_many(values)
     return columns | {"success": plan.success_many(values)}
 
