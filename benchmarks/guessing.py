@@ -18,7 +18,7 @@ SEED = 0  # the learners' defaults were tuned on seeds from 1000 on
 def seconds(game: object, learner: str, length: int) -> float:
     """Of runs of `length` games, judged after every game, before a convention and after it."""
     runs = max(1, GAMES // length)
-    return seconds_a_game(game, learner, runs, max_games=length, hold=length // 2)
+    return seconds_a_game(game, learner, runs, max_games=length, hold=length)
 
 
 def guessing_cost() -> Iterator[Row]:
@@ -29,12 +29,13 @@ def guessing_cost() -> Iterator[Row]:
             game, basic = GuessingGame(objects, words, **graph), Game(objects, signals=words)
             peer = Population(basic, **graph) if graph else chain(basic, relays=0)
             cases = [*((game, learner) for learner in LEARNERS), (peer, "roth-erev")]
-            length = 10 * objects * nodes
-            *ours, theirs = fastest(*(partial(seconds, *case, length) for case in cases), repeats=3)
-            cells.append([f"{objects} objects, {words} words, {nodes} agents"])
-            for learner, own in zip(LEARNERS, ours, strict=True):
-                cells[-1].append(f"{1e9 * own:,.0f} ({own / theirs:.1f}×)")
-                ratios[learner, cells[-1][0]] = own / theirs
+            for length in (10 * objects * nodes, GAMES // 2):
+                timings = (partial(seconds, *case, length) for case in cases)
+                *ours, theirs = fastest(*timings, repeats=3)
+                cells.append([f"{objects} × {words}, {nodes} agents, runs of {length:,}"])
+                for learner, own in zip(LEARNERS, ours, strict=True):
+                    cells[-1].append(f"{1e9 * own:,.0f} ({own / theirs:.1f}×)")
+                    ratios[learner, cells[-1][0]] = own / theirs
     show(["context 5", *LEARNERS], cells, "Nanoseconds a game (and times Roth-Erev in a chain)")
     for learner in LEARNERS:
         worst = max((case for case in ratios if case[0] == learner), key=ratios.__getitem__)

@@ -69,38 +69,49 @@ class GuessingEnv(SignalingEnv):
         self._actions = dict.fromkeys(script.agents, (script.words, script.context))
         self._structured = False  # `step` hands on one part of the action
         self._blank, self._nothing = np.array(blank), dict.fromkeys(script.agents, blank)
+        self._on_turn = [np.array([role, *blank[1:]]) for role in (SPEAKING, HEARING)]
         self._shown: dict[str, int] = {}
+        self._role = SPEAKING  # of the agent whose turn it is
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        self._shown = {}
+        self._shown, self._role = {}, SPEAKING
         super().reset(seed, options)
 
     def observe(self, agent: str) -> Any:
         if not self._started:
             raise OrderError(NOT_RESET)
-        row, encoding = self._blank.copy(), self._encodings[self._known(agent)]
-        row[3] = self._shown.get(agent, row[3])
+        encoding = self._encodings[self._known(agent)]
         if self._playing and agent == self.agent_selection:
-            seen, role = self._referee.observation, self._role()
-            row[0], row[1 + role], row[4:] = role, seen[-1], seen[:-1]
-        return encoding.one(row)
+            row, role = self._on_turn[self._role], self._role
+            row[4:] = self._referee.observation[:-1]
+            row[1 + role] = self._referee.observation[-1]
+        else:
+            row = self._blank
+        row[3] = self._shown.get(agent, self._script.objects)
+        return encoding.one(row)  # a copy
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        others = super().last(observe=False)[1:]
-        return self.observe(self.agent_selection) if observe else None, *others
+        if not self.agents:
+            raise self._order_error()
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def step(self, action: Any) -> None:
         if not self._playing:
             return super().step(action)
-        agent, role, script = self.agent_selection, self._role(), self._script
-        name, sizes = f"{agent}'s action", (script.words, script.context)
-        if hasattr(action, "__len__") and getattr(action, "shape", None) != ():
-            action = checked_rows(name, action, sizes)[role]
-        name += ", a place in the context," if role == HEARING else ", a word,"
-        action = symbol(name, action, sizes[role])
+        agent, role = self.agent_selection, self._role
+        if action.__class__ is not int or not 0 <= action < self._referee.actions:
+            action = self._own_part(action)
         self.infos[agent] = {}
         self._shown.pop(agent, None)
         super().step(action)
+        self._role = 1 - role
         if self._paid:
             self._give_feedback(self._paid)
 
@@ -113,23 +124,27 @@ class GuessingEnv(SignalingEnv):
             return draw_strips(_strips(self._script, progress))
         return _line(progress) if mode == "ansi" else print(_line(progress))
 
-    def _role(self) -> int:
-        return self._referee.players.index(self.agent_selection)
+    def _own_part(self, action: Any) -> int:
+        name, sizes = f"{self.agent_selection}'s action", (self._script.words, self._script.context)
+        if hasattr(action, "__len__") and getattr(action, "shape", None) != ():
+            action = checked_rows(name, action, sizes)[self._role]
+        name += ", a place in the context," if self._role == HEARING else ", a word,"
+        return symbol(name, action, sizes[self._role])
 
     def _give_feedback(self, paid: dict[str, float]) -> None:
         script, values = self._script, self._referee.last_values
-        for role, (agent, payoff) in enumerate(paid.items()):
-            knows_topic = role == SPEAKING or script.shows_topic
-            self.infos[agent] = {
-                "context": np.array(values[CONTEXT]),
-                "word": values[WORD],
-                "topic": values[TOPIC] if knows_topic else None,
-                "payoff": payoff if script.shows_payoff else None,
-            }
-            if role == HEARING and script.shows_topic:
-                self._shown[agent] = values[TOPIC]
-            if not script.shows_payoff:
+        (speaker, payoff), (hearer, _) = paid.items()
+        context, word, topic = np.array(values[CONTEXT]), values[WORD], values[TOPIC]
+        info = {"context": context, "word": word, "topic": topic, "payoff": payoff}
+        if not script.shows_payoff:
+            info["payoff"] = None
+            for agent in paid:
                 self.rewards[agent] = self._cumulative_rewards[agent] = 0.0
+        self.infos[speaker], self.infos[hearer] = info, info | {"context": context.copy()}
+        if script.shows_topic:
+            self._shown[hearer] = topic
+        else:
+            self.infos[hearer]["topic"] = None
 
 
 def _line(progress: Progress) -> str:

@@ -90,9 +90,19 @@ def _joined(variables: Sequence[Variable], script: Script) -> Reader:
     if len(variables) == 1:
         return itemgetter(variables[0])
     rows = [(variable, bool(script.parts[variable])) for variable in variables]
-    return lambda values: np.concatenate(
-        [values[v] if is_row else np.asarray(values[v])[..., None] for v, is_row in rows], axis=-1
-    )
+    symbol = next((variable for variable, is_row in rows if not is_row), None)
+
+    def join(values: Values) -> np.ndarray:
+        if symbol is not None and values[symbol].__class__ is int:  # one game: lists are faster
+            row: list[int] = []
+            for variable, is_row in rows:
+                row += values[variable].tolist() if is_row else (values[variable],)
+            return np.array(row)
+        return np.concatenate(
+            [values[v] if is_row else np.asarray(values[v])[..., None] for v, is_row in rows], -1
+        )
+
+    return join
 
 
 def _payroll(script: Script) -> Callable[[Values, list[str]], dict[str, Any]]:

@@ -306,6 +306,8 @@ def _count_and_parts(size: int | Parts) -> tuple[int, Parts]:
 
 def _candidate(width: int, candidates: Ints, place: Ints) -> Ints:
     """A `width` of 0 stands for candidates that are no rows."""
+    if candidates.ndim == 1 and not width:
+        return candidates[place]
     columns = np.add.outer(place * max(width, 1), np.arange(max(width, 1)))
     found = (
         candidates[columns] if candidates.ndim == 1 else np.take_along_axis(candidates, columns, -1)
