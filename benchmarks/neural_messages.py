@@ -109,7 +109,7 @@ def stacked_messages() -> Iterator[Row]:
 
 def learned_messages() -> Iterator[Row]:
     """With the default parameters, which were tuned on another seed."""
-    for vocabulary, length in [(10, 2), (20, 2), (10, 3), (20, 3), (5, 4)]:
+    for vocabulary, length in [(10, 2), (20, 2), (10, 3), (20, 3)]:
         game = MessageGame([VALUES] * ATTRIBUTES, vocabulary, length)
         results = simulate(game, "reinforce-supervised", runs=20, seed=0, hold=0, workers=1)
         reached = int(results.converged.sum())

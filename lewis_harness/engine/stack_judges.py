@@ -1,7 +1,7 @@
 """How a stack's runs are judged and measured: from policy tables, or by playing fixed games."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from operator import is_
 from typing import NamedTuple, cast
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lewis_agents.neural.baseline_agent import TrainedNetwork
 from lewis_agents.neural.policies import RowPolicy
 from lewis_agents.neural.stacks import State
+from lewis_agents.neural.torch_state import training
 from lewis_env.checks import Floats, Ints
 from lewis_env.measures import exact
 from lewis_env.measures.pair import greedy
@@ -99,8 +100,10 @@ class PlayingJudge:
         diverged = np.array([[state.diverged for state in each] for each in states]).any(axis=1).T
         script = self._runs.script
 
+        @lru_cache(maxsize=1)  # a run's end is often its last checkpoint
         def snapshot(row: int, state: int) -> Floats:
-            return fixed_games(script).snapshot(self._alone(row, states[state]))
+            with training():
+                return fixed_games(script).snapshot(self._alone(row, states[state]))
 
         return Verdicts(above, diverged, snapshot)
 

@@ -8,7 +8,7 @@ from lewis_agents.neural.networks import Networks
 from lewis_agents.neural.policies import RowPolicy, TablePolicy
 from lewis_agents.neural.stacks import Batch, Stack
 from lewis_agents.neural.torch_state import training
-from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.checks import Floats, InputError, Ints, checked_rows
 
 DIVERGED = (
     "the network's policy is NaN, so training has diverged. Lower rate, or scale the payoffs down"
@@ -30,7 +30,10 @@ class NetworkAgent:
             self.greedy_batch = self._greedy
 
     def act_batch(self, observations: Ints) -> Ints:
-        return self._stack.act(np.asarray(observations)[None])[0]
+        if self._stack.layout.plain:  # it only reads its table
+            return self._stack.act(np.asarray(observations)[None])[0]
+        with training():
+            return self._stack.act(_checked(observations, self._stack.layout))[0]
 
     def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
         self._learn(observations, actions, rewards)
@@ -44,11 +47,17 @@ class NetworkAgent:
 
     def _greedy(self, observations: Ints) -> Ints:
         assert isinstance(self._stack.policy, RowPolicy)
-        return self._stack.policy.greedy(np.asarray(observations)[None])[0]
+        with training():
+            return self._stack.policy.greedy(_checked(observations, self._stack.layout))[0]
 
     def _learn(self, *columns: np.ndarray) -> None:
+        batch, layout = Batch(*(np.asarray(each)[None] for each in columns)), self._stack.layout
+        if not layout.plain:  # compiled loops check no index
+            games, chosen = batch.rewards.shape[1], as_rows(batch.actions)[0]
+            checked_rows("actions", chosen, layout.choices, games)
+            batch = batch._replace(observations=_checked(columns[0], layout, games))
         with training():
-            self._stack.learn(Batch(*(np.asarray(each)[None] for each in columns)))
+            self._stack.learn(batch)
         if self._stack.diverged()[0]:
             raise InputError(DIVERGED)
 
@@ -60,8 +69,10 @@ class SupervisedAgent(NetworkAgent):
         self._games = observations, actions, rewards
 
     def reveal(self, types: Ints, signals: Ints, responses: Ints) -> None:
-        largest, sizes = np.atleast_1d(np.max(types, axis=0)), self._stack.layout.writes
-        if len(largest) != len(sizes) or (largest >= sizes).any():
+        sizes = self._stack.layout.writes
+        if not self._stack.layout.plain:
+            checked_rows("the meanings to name", types, sizes, len(self._games[2]))
+        elif types.max() >= sizes[0]:
             raise InputError(
                 "a supervised receiver names the type, so it needs a response for each"
             )
@@ -77,8 +88,17 @@ class TrainedNetwork:
 
     def act_batch(self, observations: Ints) -> Ints:
         uniforms = self._rng.random((1, len(observations), len(self._layout.choices)))
-        rows = self._policy.draw(as_rows(np.asarray(observations)[None]), uniforms)
+        with training():
+            rows = self._policy.draw(_checked(observations, self._layout), uniforms)
         return self._layout.as_actions(rows)[0]
 
     def greedy_batch(self, observations: Ints) -> Ints:
-        return self._policy.greedy(np.asarray(observations)[None])[0]
+        with training():
+            return self._policy.greedy(_checked(observations, self._layout))[0]
+
+
+def _checked(observations: Ints, layout: Layout, games: int | None = None) -> Ints:
+    """As the games of one run. A value out of range would be read as one of the next part."""
+    parts = layout.reads + layout.writes * layout.candidates
+    rows = as_rows(np.asarray(observations)[None])[0]
+    return checked_rows("observations", rows, parts, games or len(rows))[None]

@@ -9,6 +9,8 @@ from typing import Any
 from torch import Tensor
 from torch.autograd import Function
 
+MANY_ROWS = 48  # beyond which a copy of the weights pays
+
 
 class Linear(Function):
     """`nn.Linear`."""
@@ -16,7 +18,8 @@ class Linear(Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(inputs, weight)
-        return inputs.bmm(weight.mT.contiguous()).add_(bias[:, None])
+        transposed = weight.mT.contiguous() if inputs.shape[1] > MANY_ROWS else weight.mT
+        return inputs.bmm(transposed).add_(bias[:, None])
 
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:

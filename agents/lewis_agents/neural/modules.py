@@ -28,16 +28,16 @@ class MLP(nn.Sequential):
         return units.mT
 
 
-class RowMLP(MLP):
+class RowMLP(nn.Sequential):
     """For the many rows of a game of messages. Its sums round otherwise than a plain game's."""
 
     @staticmethod
-    def stacked(parameters: Sequence[Tensor], inputs: Tensor) -> Tensor:
+    def stacked(parameters: Sequence[Tensor], inputs: Tensor, write: object) -> Tensor:
         units, output = Linear.apply(inputs, *parameters[:2]), parameters[2:]
         return Linear.apply(units.tanh_(), *output) if output else units
 
 
-def mlp(hidden: int, layout: Layout) -> MLP:
+def mlp(hidden: int, layout: Layout) -> nn.Module:
     kind, inputs, outputs = MLP if layout.plain else RowMLP, sum(layout.reads), sum(layout.writes)
     if hidden:
         return kind(_linear(inputs, hidden), nn.Tanh(), _linear(hidden, outputs))

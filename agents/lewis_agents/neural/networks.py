@@ -38,9 +38,13 @@ def make_module(
 
 def one_hot(rows: Ints, parts: Sequence[int], dtype: torch.dtype) -> Tensor:
     """`rows[..., part]`, with each part one-hot, and those joined."""
-    places = rows + np.cumsum([0, *parts[:-1]]) if len(parts) > 1 else rows
-    zeros = torch.zeros((*rows.shape[:-1], sum(parts)), dtype=dtype)
-    return zeros.scatter_(-1, torch.from_numpy(places), 1)
+    width, start = sum(parts), 0
+    ones = np.zeros((*rows.shape[:-1], width), np.float32)
+    firsts = np.arange(0, ones.size, width).reshape(rows.shape[:-1])
+    for part, size in enumerate(parts):
+        ones.reshape(-1)[firsts + start + rows[..., part]] = 1
+        start += size
+    return torch.from_numpy(ones).to(dtype)
 
 
 def _trial_inputs(layout: Layout, dtype: torch.dtype) -> Tensor:
@@ -114,9 +118,7 @@ class Networks:
             return MLP.stacked(parameters, inputs)
         if inputs is None:
             inputs = torch.eye(self.layout.reads[0], dtype=self.dtype).expand(self.runs, -1, -1)
-        if self.runs > 1 and type(module) is RowMLP:
-            return RowMLP.stacked(parameters, inputs)
-        if isinstance(module, Recurrent):
+        if isinstance(module, RowMLP | Recurrent):
             parameters = parameters if self.runs > 1 else [each[None] for each in parameters]
             return module.stacked(parameters, inputs, write)
         if self.runs == 1 and self._in_place:
@@ -176,7 +178,7 @@ class Networks:
     def _stack(self) -> None:
         try:
             self._parameters, self._buffers = stack_module_state(list(self.modules))
-            if isinstance(self.modules[0], MLP | Recurrent):
+            if isinstance(self.modules[0], MLP | RowMLP | Recurrent):
                 return
             trial = _trial_inputs(self.layout, self.dtype)
             together = self.logits(trial.expand(self.runs, -1, -1))

@@ -16,7 +16,6 @@ from lewis_agents.neural import loops
 from lewis_agents.neural.layers import Sloped
 from lewis_agents.neural.layouts import as_rows
 from lewis_agents.neural.networks import Networks, one_hot
-from lewis_agents.neural.torch_state import training
 from lewis_env.checks import Floats, Ints
 
 MOST_ENTRIES = 1 << 21  # of the inputs and logits of one greedy pass
@@ -111,7 +110,10 @@ class Pass(NamedTuple):
 
 
 class RowPolicy:
-    """It has no table. Each distinct observation of a batch goes through a network once."""
+    """It has no table. Each distinct observation of a batch goes through a network once.
+
+    Call it within `training()`.
+    """
 
     def __init__(self, networks: Networks, batch_size: int = 0) -> None:
         self._networks, self._layout, self._batch_size = networks, networks.layout, batch_size
@@ -147,7 +149,7 @@ class RowPolicy:
         layout, observations = self._layout, as_rows(observations)
         width = sum(layout.reads) + sum(layout.writes) + observations.shape[2]
         step = max(1, MOST_ENTRIES // (len(observations) * width))
-        with training(), torch.no_grad():
+        with torch.no_grad():
             pieces = [
                 self._pass(observations[:, start : start + step], pick).actions
                 for start in range(0, observations.shape[1], step)
@@ -180,7 +182,7 @@ class RowPolicy:
 
     def _choose(self, observations: Ints, pick: Pick) -> Ints:
         whole = observations.shape[1] == self._batch_size
-        with training(), torch.set_grad_enabled(whole):
+        with torch.set_grad_enabled(whole):
             played = self._pass(observations.copy(), pick)
         self._played = played if whole else None
         return played.actions.copy()
