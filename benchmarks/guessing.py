@@ -46,7 +46,11 @@ def guessing_cost() -> Iterator[Row]:
 
 
 def guessing_growth() -> Iterator[Row]:
-    """Every agent plays as many games, whatever the population."""
+    """Every agent plays as many games, whatever the population.
+
+    In a larger complete graph an agent holds more synonyms, and a run's last measurement visits
+    more edges.
+    """
     cells, ratios = [], {}
     for graph, sizes in [("ring", (10, 100, 1000)), ("complete", (10, 100, 300))]:
         for learner in LEARNERS:
@@ -55,14 +59,21 @@ def guessing_growth() -> Iterator[Row]:
             times = fastest(*timings, repeats=2)
             shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
             cells.append([graph, learner, *shown])
-            ratios[f"{learner}, {graph} of {sizes[-1]:,}"] = times[-1] / times[0]
+            ratios[f"{graph} of {sizes[-1]:,} / of 10, {learner}"] = times[-1] / times[0]
     show(["graph", "learner", "", "", ""], cells, "Nanoseconds a game (and agents)", names=2)
     contexts = (2, 16, 128)
     times = [seconds(GuessingGame(128, context=size), "lexicon", 2000) for size in contexts]
     cells = [[str(size), f"{1e9 * time:,.0f}"] for size, time in zip(contexts, times, strict=True)]
     show(["context", "lexicon"], cells, "Nanoseconds a game, with 128 objects")
-    worst = max(ratios, key=ratios.__getitem__)
-    yield at_most("guessing game, most agents / 10, worst time", ratios[worst], 3, worst)
+    for case, ratio in ratios.items():
+        yield at_most(f"{case}, time", ratio, 3, "")
+    crowd = GuessingGame(graph="complete", nodes=300)
+    ways = (
+        partial(seconds_a_game, crowd, "lexicon", 1, max_games=GAMES, criterion=criterion)
+        for criterion in ("greedy", "cumulative")
+    )
+    judged, unjudged = fastest(*ways, repeats=3)
+    yield at_most("complete of 300, judged after every game / not, time", judged / unjudged, 3, "")
 
 
 def guessing_games() -> Iterator[Row]:

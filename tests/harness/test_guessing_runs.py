@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lewis_harness
-from lewis_agents import CrossSituational, Lexicon, Pair, frozen
+from lewis_agents import CrossSituational, Lexicon, Pair, check_agent, frozen
 from lewis_env import Game, GuessingGame, InputError, guessing_success
 from lewis_harness.engine.lexicon_judge import LexiconJudge
 from lewis_harness.reporting import report
@@ -220,6 +220,8 @@ def test_refusals(learner, keywords, message):
 def test_learners_that_do_not_fit_the_game():
     with pytest.raises(InputError, match='needs feedback, and this game has feedback="none"'):
         simulate(SMALL.replace(feedback="none"), "lexicon")
+    with pytest.raises(InputError, match="no contract for the guessing game"):
+        check_agent(Counter, SMALL)
     for learner in ("lexicon", Counter):
         with pytest.raises(InputError, match="plays only the guessing game"):
             simulate(Game(), learner)

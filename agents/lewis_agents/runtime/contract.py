@@ -13,6 +13,7 @@ from lewis_agents.runtime.rule import Rule
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import Floats, InputError, Ints, refusal, symbol, whole_number
 from lewis_env.envs.batcher import Batcher, learns_in_batches
+from lewis_env.games.guessing import GuessingGame
 from lewis_env.games.script import Scripted
 from lewis_env.protocol import check_policy, for_role, read_metrics, require_methods
 from lewis_env.specs import make_learner
@@ -49,6 +50,10 @@ def check_agent(
     learner, games = make_learner(learner), whole_number("games", games, 1, 10**6)
     if not isinstance(game, Scripted | None):
         raise refusal("game", "a game of lewis_env, such as a MessageGame", game)
+    if isinstance(game, GuessingGame):
+        raise InputError(
+            "check_agent has no contract for the guessing game; simulate checks its agents"
+        )
     try:
         with kept_globals():
             if game is None:
