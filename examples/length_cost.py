@@ -40,6 +40,7 @@ for cost in (0, 0.02, 0.1):
         checkpoints=[GAMES],
         hold=0,
         seed=0,
+        workers=1,  # the runs are one stack
         keep=True,
     )
     frequent, rare = [], []

@@ -16,7 +16,14 @@ MEASURES = ["success", "held_out_success", "topographic_similarity", "positional
 
 game = lewis_env.MessageGame([5, 5], vocabulary=8, length=3, held_out=0.2)
 learner = "reinforce-supervised:batch_size=64"
-usual = {"runs": RUNS, "max_games": GAMES, "checkpoints": [GAMES], "hold": 0, "seed": 0}
+usual = {
+    "runs": RUNS,
+    "max_games": GAMES,
+    "checkpoints": [GAMES],
+    "hold": 0,
+    "seed": 0,
+    "workers": 1,
+}
 resets = [{"every": GAMES // 8, "reset": "receiver"}]
 kept = lewis_harness.simulate(game, learner, **usual).to_frame()
 reset = lewis_harness.simulate(game, learner, schedule=resets, **usual).to_frame()

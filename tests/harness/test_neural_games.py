@@ -31,9 +31,9 @@ def _narrow_stacks(monkeypatch):
     monkeypatch.setattr(stacking, "WIDEST", 4)
 
 
-def play(game, learner=None, **keywords):
+def play(game, agent=None, **keywords):
     usual = {"runs": 2, "seed": 0, "workers": 1, "max_games": 150, "hold": 0}
-    return simulate(game, learner, **usual | keywords)
+    return simulate(game, agent, **usual | keywords)
 
 
 def linear(observations, actions):
@@ -101,7 +101,7 @@ def test_a_run_is_the_same_alone_and_in_a_replay_and_leaves_its_agents(learner):
     ],
 )
 def test_they_learn(learners):
-    assert play(MessageGame([2, 2], 4, 2), **learners, max_games=5000).converged.any()
+    assert play(MessageGame([2, 2], 4, 2), **learners, max_games=3000).converged.any()
 
 
 def test_nothing_grows_with_the_meanings():
@@ -114,7 +114,7 @@ def test_each_run_follows_chains_of_its_own():
     game, events = Game(prior=[0, 0, 1], transitions="echo"), [{"at": 47, "signal_error": 0.1}]
     history = play(game, UNEQUAL, runs=4, max_games=93, schedule=events).replay(3).history
     starts, next_types = {0, 47, *range(10, 93, 10), *range(25, 93, 25)}, {}
-    for number, (true_type, response) in enumerate(history[["type", "response"]].to_numpy()):
+    for number, (true_type, response) in enumerate(history[["type", "receiver_action"]].to_numpy()):
         chain = number - max(start for start in starts if start <= number)
         assert true_type == next_types.get(chain, 2)
         next_types[chain] = response
