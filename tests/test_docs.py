@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 
 from support import ROOT, TABLE_RULES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
