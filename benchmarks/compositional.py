@@ -69,7 +69,7 @@ def draw() -> None:
         axes.errorbar(*zip(*points, strict=True), color=colour, marker=marker, label=label)
     axes.axline((10, 10), (100, 100), color="0.6", linestyle=":", label="as many games as meanings")
     axes.set(xscale="log", yscale="log", xlabel="meanings, N", ylabel="mean games to 99 % accuracy")
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc=(0.57, 0.335), frameon=False, fontsize="small")
     figure.savefig("games-by-meanings.png")
 
 

@@ -26,7 +26,9 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
-        assert anchor in [each.lower().replace(" ", "-") for each in headings], anchor
+        assert anchor in [
+            re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+        ], anchor
 
 
 def test_every_rule_has_an_equation_and_a_measurement():
