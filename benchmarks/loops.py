@@ -68,7 +68,7 @@ def loops() -> Iterator[Row]:
 
 
 def dialogue_success() -> Iterator[Row]:
-    runs = 100_000
+    runs = 20_000
     options = {"max_games": 1000, "checkpoints": [1000], "seed": 0}
     success = simulate(dialogue(2), "roth-erev", runs=runs, **options).success
     mean, error = success.mean(), success.std() / runs**0.5

@@ -25,7 +25,7 @@ from lewis_harness.results.guessing import crossed
 from lewis_harness.results.kept_agents import MOST_RUNS as MOST_KEPT
 from lewis_harness.results.replays import game_of, played_again
 from lewis_harness.results.runs import Results
-from lewis_harness.results.trained import judged_by_play
+from lewis_harness.results.trained import TrainedAgent, judged_by_play
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -146,11 +146,16 @@ def _computed(
     return matrix
 
 
+def _greedy(agent: object) -> Callable[[Ints], Ints]:
+    assert isinstance(agent, TrainedAgent)
+    return agent.greedy_batch
+
+
 def _played(script: Script, sides: list[Results], counts: list[int]) -> Floats:
     games, matrix = fixed_games(script), np.empty(counts)
-    receivers = [sides[1].agents(run).receiver.greedy_batch for run in range(counts[1])]
+    receivers = [_greedy(sides[1].agents(run).receiver) for run in range(counts[1])]
     for run in range(counts[0]):
-        sender = _asked_once(sides[0].agents(run).sender.greedy_batch)
+        sender = _asked_once(_greedy(sides[0].agents(run).sender))
         matrix[run] = [games.success([sender, each], errors=True) for each in receivers]
     return matrix
 

@@ -125,7 +125,7 @@ class TabledLanguages:
         codes = []
         for move, policy in enumerate(self._policies):
             rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, np.array([move]))  # type: ignore[arg-type]
-            codes.append(likeliest(rows, keys[:, None], np.arange(rows.shape[1])))
+            codes.append(likeliest(rows, np.reshape(keys, (-1, 1)), np.arange(rows.shape[1])))
         return codes
 
     @cached_property

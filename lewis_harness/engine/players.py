@@ -57,7 +57,7 @@ class Player:
             kind = type(agent).__name__
             raise InputError(f"{kind} uses reveal(), which only games of two players offer")
         self.act: Callable[[Any], Any] = self.actor.act
-        self.act_many: Callable[[Ints], Ints] = self.actor.act_many if self.batched else self.act
+        self.act_many: Callable[[Any], Any] = self.actor.act_many if self.batched else self.act
         self._find_readers(setting, rng)
         # What one game needs, as cheap as it can be. An int below `symbols` needs no check.
         self.symbols = 0 if self._step.action_parts else self._step.actions

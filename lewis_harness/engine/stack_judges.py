@@ -105,7 +105,7 @@ class PlayingJudge:
             with training():
                 return fixed_games(script).snapshot(self._alone(row, states[state]))
 
-        return Verdicts(above, diverged, snapshot)
+        return Verdicts(above, np.asarray(diverged), snapshot)
 
     def last_agent(self, row: int, move: int, state: State) -> LastAgent:
         networks, rng = state.networks, stream(self._plan.seed, self._runs.runs[row], AGENTS + move)

@@ -35,6 +35,12 @@ class CodeReceiver:
         changed: Whether the last game changed any greedy answer.
     """
 
+    slip: float
+    shared: bool
+    _games: int
+    _moved: float
+    _doubt: float
+
     def __init__(self, layout: Layout, slip: float, rng: np.random.Generator) -> None:
         self._layout, self._first_slip, self._rng = layout, slip, rng
         self._symbols = (layout.vocabulary,) * layout.length

@@ -133,7 +133,7 @@ def through_softmax(
                     weight += slopes[run, row, place]
                     weighted += slopes[run, row, place] * lowered[run, row, place]
                 mean, log_total = mean / total, math.log(total)
-                gain += weighted - weight * log_total
+                gain += weighted - weight * log_total  # type: ignore[assignment]
                 entropy += visits[run, row, part] * (log_total - mean)
                 spread = np.float32(bonuses[run] * visits[run, row, part]) / total
                 level = weight / total - spread * mean

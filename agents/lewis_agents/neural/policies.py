@@ -251,7 +251,7 @@ def _each(observations: Ints) -> Ints:
 
 def _dense(values: Ints) -> Ints:
     """As the loops were compiled for."""
-    return np.require(values, np.int64, "CW")
+    return np.require(values, np.int64, ["C", "W"])
 
 
 def _by_part(logits: Tensor, rows: Ints, sizes: tuple[int, ...]) -> Tensor:
