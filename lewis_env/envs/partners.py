@@ -21,7 +21,7 @@ from lewis_env.games.pair import Game
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Move, Scripted
 from lewis_env.measures.pair import perfect_policies
-from lewis_env.protocol import check_policy, for_role, make_agent, spaces_of
+from lewis_env.protocol import check_policy, for_role, make_agent, require_methods, spaces_of
 from lewis_env.specs import make_learner
 
 COPIES_WARNING = (
@@ -149,7 +149,10 @@ class Partner:
     def _rebuild(self, rng: np.random.Generator) -> None:
         self.close()
         self._played = False
-        self._take(make_agent(self._learner, self._script, self._move, rng))
+        agent = make_agent(self._learner, self._script, self._move, rng)
+        if not learns_in_batches(agent):
+            require_methods(agent, "act", "learn")
+        self._take(agent)
 
     def _take(self, agent: Any, fixed: bool = False) -> None:
         self.agent, self.batched = agent, learns_in_batches(agent) and not fixed

@@ -143,3 +143,8 @@ def test_a_space_with_the_same_seed_does_not_draw_the_types():
     envs = gymnasium.make_vec(IDS[0], 4096, types=8)
     envs.action_space.seed(0)
     assert_share((envs.reset(seed=0)[0] == envs.action_space.sample()).sum(), 4096, 1 / 8)
+
+
+def test_a_partner_of_the_guessing_game_is_refused():
+    with pytest.raises(InputError, match=r"no act\(\) method"):
+        gymnasium.make("lewis/Sender-v0", partner="lexicon")

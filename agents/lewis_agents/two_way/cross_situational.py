@@ -16,7 +16,7 @@ class CrossSituational(TwoWayRule):
     that is almost surely an object's inhibits its synonyms. The speaker does the same, more weakly,
     with a belief of 1 in its topic. A context of all objects tells it nothing.
 
-    Args:
+    Attributes:
         rate: The share of the way to 1 that a pair goes with a belief of 1.
         decay: The share that all of a word's scores lose when it is heard.
         inhibition: The share that an object's other words lose.

@@ -10,7 +10,7 @@ class Lexicon(TwoWayRule):
     A pair that failed is weakened. A hearer who is shown the topic takes that pair as one that
     worked. Scores stay between 0 and 1.
 
-    Args:
+    Attributes:
         start: The score of a pair when it is first spoken or learned.
         gain: Added to a pair that worked.
         inhibition: Taken from the object's other words and the word's other objects then.
