@@ -155,8 +155,11 @@ def test_refusals(game, learner, options, message):
         play(game, learner, **options)
 
 
-@pytest.mark.parametrize(("name", "lines"), [("reset_receiver", 5), ("length_cost", 4)])
-def test_an_example_runs(name, lines, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [name, "640", "4"])
+@pytest.mark.parametrize(
+    ("name", "games", "lines"), [("reset_receiver", 640, 5), ("length_cost", 6400, 4)]
+)
+def test_an_example_runs(name, games, lines, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name, str(games), "4"])
     runpy.run_path(str(ROOT / f"examples/{name}.py"))
-    assert len(capsys.readouterr().out.splitlines()) == lines
+    shown = capsys.readouterr().out
+    assert len(shown.splitlines()) == lines and "nan" not in shown
