@@ -100,11 +100,10 @@ class Peeking(Rule):
 @pytest.mark.parametrize("engine", ["compiled", "env"])
 def test_candidates_are_relabelled_for_each_attribute(engine):
     options = {"engine": engine, "max_games": 40, "runs": 60, "keep": True}
-    assert (
-        simulate(POINTING, Peeking(), relabel=False, **options | {"runs": 2}).success == 1
-    ).all()
+    as_labelled = simulate(POINTING, Peeking(), relabel=False, **options | {"runs": 2})
+    np.testing.assert_allclose(as_labelled.success, 1, rtol=1e-14)  # a sum of thirds
     results = simulate(POINTING, Peeking(), **options)
-    unchanged = results.success == 1
+    unchanged = results.success > 1 - 1e-14
     assert_share(unchanged.sum(), 60, 1 / 4)  # of whole meanings, 1 in 24 relabellings would be
     np.testing.assert_array_equal(results.columns["earned"] == 1, unchanged)
     for run in (unchanged.argmax(), unchanged.argmin()):
