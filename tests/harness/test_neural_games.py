@@ -156,7 +156,7 @@ def test_refusals(game, learner, options, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "games", "lines"), [("reset_receiver", 640, 5), ("length_cost", 6400, 4)]
+    ("name", "games", "lines"), [("reset_receiver", 640, 5), ("length_cost", 16_000, 4)]
 )
 def test_an_example_runs(name, games, lines, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name, str(games), "4"])
