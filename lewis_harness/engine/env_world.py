@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,7 +31,7 @@ from lewis_harness.engine.run_loop import (
     NATURE,
     POLICIES,
     Plan,
-    Recent,
+    as_lists,
     play_runs,
     stream,
 )
@@ -66,11 +65,8 @@ class EnvWorld:
         outcomes: OutcomesWithMetrics,
         recording: Recording | None,
     ) -> None:
-        # Python reads lists faster than arrays.
-        lists: Any = {"checkpoints": plan.checkpoints.tolist(), "alarm": [0]}
-        payoffs: Any = [0.0] * plan.window
-        self.plan, self.outcomes, self.recording = replace(plan, **lists), outcomes, recording
-        self.recent = Recent(payoffs, payoffs + payoffs[:1])
+        self.plan, self.recent = as_lists(plan)
+        self.outcomes, self.recording = outcomes, recording
         self._setting, self._script = setting, setting.game.script
         self._phases = [game.script for game in setting.timeline.games]
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for game in setting.timeline.games]

@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +18,15 @@ from lewis_harness.engine.guessing_log import LOGGED, log_of
 from lewis_harness.engine.lexicon_judge import LexiconJudge
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.recording import LastAgent, Recording
-from lewis_harness.engine.run_loop import AGENTS, NATURE, POLICIES, Plan, Recent, play_runs, stream
+from lewis_harness.engine.run_loop import (
+    AGENTS,
+    NATURE,
+    POLICIES,
+    Plan,
+    as_lists,
+    play_runs,
+    stream,
+)
 from lewis_harness.jobs.guessing import GuessingSetting, parts_of
 
 SAMPLE_EVERY = 8  # games, of which one is held against scores that do not decide the run
@@ -40,11 +47,8 @@ class AgentWorld:
         outcomes: OutcomesWithMetrics,
         recording: Recording | None,
     ) -> None:
-        # Python reads lists faster than arrays.
-        lists: Any = {"checkpoints": plan.checkpoints.tolist(), "alarm": [0]}
-        payoffs: Any = [0.0] * plan.window
-        self.plan, self.outcomes = replace(plan, **lists), outcomes
-        self.recent = Recent(payoffs, payoffs + payoffs[:1])
+        self.plan, self.recent = as_lists(plan)
+        self.outcomes = outcomes
         self._setting, self._recording, self._log = setting, recording, log_of(recording)
         self._referees = [Referee(script) for script in setting.phases]
         self._names = setting.phases[0].agents

@@ -1,6 +1,7 @@
 """When a run has reached a convention, and when it ends: one loop for every engine."""
 
-from typing import Protocol
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +61,13 @@ class Recent(Struct):
 
     payoffs: Floats
     successes: Floats  # one longer, and ending in 0
+
+
+def as_lists(plan: Plan) -> tuple[Plan, Recent]:
+    """For a world that plays in Python, which reads lists faster than arrays."""
+    lists: Any = {"checkpoints": plan.checkpoints.tolist(), "alarm": [0]}
+    payoffs: Any = [0.0] * plan.window
+    return replace(plan, **lists), Recent(payoffs, payoffs + payoffs[:1])
 
 
 def stream(seed: int, run: int, index: int) -> np.random.Generator:

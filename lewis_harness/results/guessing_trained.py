@@ -1,6 +1,6 @@
 """The agents that a run of the guessing game ended with."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from lewis_env.games.guessing import GuessingScript
 from lewis_env.protocol import checked_scores
 from lewis_harness.engine.recording import LastAgent, LastAgents
 from lewis_harness.jobs.guessing import parts_of
+from lewis_harness.results.by_name import ByName
 from lewis_harness.results.kept_agents import standalone
 
 
@@ -77,7 +78,7 @@ class TrainedTwoWayAgent:
         return self._find_last()
 
 
-class TrainedTwoWayAgents(Mapping[str, TrainedTwoWayAgent]):
+class TrainedTwoWayAgents(ByName[TrainedTwoWayAgent]):
     """A run's agents by name, which is also an attribute: `agent_0`."""
 
     def __init__(
@@ -99,14 +100,6 @@ class TrainedTwoWayAgents(Mapping[str, TrainedTwoWayAgent]):
                 f"{next(iter(self))}"
             )
         return self._agents[name]
-
-    def __getattr__(self, name: str) -> TrainedTwoWayAgent:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        try:
-            return self[name]
-        except KeyError as error:
-            raise AttributeError(*error.args) from None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._agents)

@@ -1,7 +1,7 @@
 """The agents that a run ended with, in the game's own labels."""
 
 import reprlib
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterator, Sized
 from copy import deepcopy
 from functools import cache, cached_property, partial
 from typing import Any, cast
@@ -22,6 +22,7 @@ from lewis_env.protocol import Space, spaces_of
 from lewis_harness.engine.labels import AnyLabels, SymbolLabels
 from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.recording import LastAgent, LastAgents
+from lewis_harness.results.by_name import ByName
 from lewis_harness.results.guessing_trained import TrainedTwoWayAgents
 from lewis_harness.results.kept_agents import WithItsCode, portable, standalone
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
@@ -168,7 +169,7 @@ class GreedyCopy:
         return _in_labels(agent.greedy_batch, cast(AnyLabels, self._saved.labels), observations)
 
 
-class TrainedAgents(Mapping[str, TrainedAgent]):
+class TrainedAgents(ByName[TrainedAgent]):
     """A run's agents by name. A role that one agent fills is also an attribute, as `sender` is."""
 
     def __init__(
@@ -197,14 +198,6 @@ class TrainedAgents(Mapping[str, TrainedAgent]):
             rng = np.random.default_rng([*self._seed, number])
             self._made[number] = TrainedAgent(names[0], script.moves[move], policy, last, rng)
         return self._made[number]
-
-    def __getattr__(self, name: str) -> TrainedAgent:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        try:
-            return self[name]
-        except KeyError as error:
-            raise AttributeError(*error.args) from None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._numbers)
