@@ -1,6 +1,19 @@
-"""A user's agents for games of messages, and for plain ones."""
+"""A user's agents for games of messages, and for plain ones, with short jobs for them."""
 
 import numpy as np
+
+import lewis_harness
+from lewis_env import MessageGame
+
+SMALL = MessageGame([2, 2], vocabulary=3)
+MILLION = MessageGame([10] * 6, held_out=0.1)
+POINTING = MessageGame([2, 2], distractors=1)
+
+
+def simulate(game, agent=None, **options):
+    usual = {"runs": 2, "max_games": 2000, "seed": 0, "workers": 1}
+    usual |= {} if options.get("criterion") == "cumulative" else {"hold": 0}
+    return lewis_harness.simulate(game, agent, **usual | options)
 
 
 def sizes(space):

@@ -11,14 +11,19 @@ from numpy.typing import NDArray
 from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.equations import ALL
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, InputError
+from lewis_env.envs.actions import action_size
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.games.script import Move
+from lewis_env.measures.exact import random_play
+from lewis_env.measures.optimum import success_limits
 from lewis_env.protocol import RunInfo, make_agent
 from lewis_harness.engine.batches import Batches, can_be_batched
 from lewis_harness.engine.changing import NEVER, changing
+from lewis_harness.engine.following import NOT_FOLLOWED, PATIENCE, Following
 from lewis_harness.engine.judge import Judge
 from lewis_harness.engine.labels import deal_labels
 from lewis_harness.engine.metrics import OutcomesWithMetrics
@@ -35,6 +40,7 @@ from lewis_harness.engine.run_loop import (
     play_runs,
     stream,
 )
+from lewis_harness.jobs.judging import ONLY_GREEDY
 from lewis_harness.jobs.setting import Setting
 
 SAMPLE_EVERY = 8  # games, of which one is held against policies that do not decide the run
@@ -82,6 +88,9 @@ class EnvWorld:
             else Judge(setting.last_game, setting.kinds, bar, greedy)
         )
         self._own_labels = [deal_labels(self._script, move, None) for move in self._script.moves]
+        self._following = [  # by kind
+            Following(action_size(self._script.moves[move])) for move in setting.moves
+        ]
         self._closers: dict[int, Callable[[], object]] = {}  # by agent
         self._reusable: dict[int, RuleAgent] = {}  # by agent
         self._blanks: dict[int, NDArray[np.uint64]] = {}  # of their tables, by kind
@@ -155,11 +164,50 @@ class EnvWorld:
         self.outcomes.add_metrics(script, start, reports)
         self._judge.snapshot(players, policies[start : start + self.outcomes.entries])
 
+    def confirm(self, row: int) -> None:
+        """Refuse the run that has just ended if it credits random play with its greedy actions.
+
+        An honest agent may still explore nearly always, so copies of the agents play on to tell.
+        """
+        if self._log or not self._doubted() or not self._is_credited(row):
+            return
+        try:
+            copies = pickled_copy([player.agent for player in self.players.values()])
+        except Exception:  # a user's object may fail in any way, and is then let pass
+            return
+        self._play_on(copies)
+        if doubted := self._doubted():
+            raise InputError(NOT_FOLLOWED.format(doubted[0].greedy_name, PATIENCE))
+
     def close(self) -> None:
         with ExitStack() as stack:  # all are closed, even if one raises
             for close in self._closers.values():
                 stack.callback(close)
             self._closers = {}
+
+    def _doubted(self) -> list[Player]:
+        return [player for player in self.players.values() if player.may_be_random]
+
+    def _is_credited(self, row: int) -> bool:
+        """With a convention, or with a success that is nearer to the best than to random play."""
+        if self._by_policies and self.outcomes.converged[row]:
+            return True
+        script = self._phases[-1]
+        halfway = (random_play(script) + (script.best or success_limits(script)[1])) / 2
+        return self._judge.success(self.outcomes.policies[row, -1]) > halfway
+
+    def _play_on(self, copies: list[object]) -> None:
+        """The run's own agents stay as they ended."""
+        ended, self.players = self.players.values(), {}
+        for old, agent in zip(ended, copies, strict=True):
+            unused = np.random.default_rng(0)
+            new = Player(agent, self._setting, old.number, old.labels, unused, old.following)
+            self.players[new.name] = new
+            self._judge.admit(new)
+        self.enter(len(self._phases) - 1, NEVER)
+        self._follows_any, games = False, 0
+        while games < PATIENCE and self._doubted():
+            games += self.play(games, min(self.plan.window, SAMPLE_EVERY), 0, False)[0]
 
     def _play_one(self, sampled: bool) -> None:
         """A `sampled` game is held against the policies when they are read for the next such."""
@@ -216,14 +264,20 @@ class EnvWorld:
             agent.begin_run(
                 RunInfo(plan.seed, self._run, step.role, name, labels.as_data(), place, game, loops)
             )
-        player = Player(agent, self._setting, number, labels, rng)
+        player = Player(agent, self._setting, number, labels, rng, self._following[kind])
         if self._by_policies and not player.can_be_judged:
-            greedily = player.structured and self._setting.options.criterion == "greedy"
-            raise InputError((NO_GREEDY if greedily else NO_POLICY).format(type(agent).__name__))
+            raise InputError(self._cannot_judge(player))
         if player.batched and plan.stop[0]:  # so that the trial finds a wrong shape
             player.actor.act_many(player.some_observations(player.actor.room))
         self.players[player.name] = player
         return player
+
+    def _cannot_judge(self, player: Player) -> str:
+        name = type(player.agent).__name__
+        if hasattr(player.agent, "greedy_batch"):
+            return ONLY_GREEDY.format(name)
+        greedily = player.structured and self._setting.options.criterion == "greedy"
+        return (NO_GREEDY if greedily else NO_POLICY).format(name)
 
     def _make_agent(self, number: int, move: Move, rng: np.random.Generator) -> Any:
         """A built-in rule's agent is used again, since making one takes as long as 100 games."""
@@ -253,4 +307,15 @@ def env_world(
         if profile.load:
             profile.load()
     with kept_globals(), closing(EnvWorld(setting, plan, outcomes, recording)) as world:
-        yield partial(play_runs, changing(world, setting.timeline))
+        scheduled = changing(world, setting.timeline)
+
+        def advance(first: int, budget: int) -> None:
+            """One run, whatever the budget. It counts as finished only once it is confirmed."""
+            row = outcomes.finished.item()
+            play_runs(scheduled, first, 1)
+            if outcomes.finished[0] > row:
+                outcomes.finished[0] = row
+                world.confirm(row)
+                outcomes.finished[0] = row + 1
+
+        yield advance

@@ -15,9 +15,12 @@ from lewis_agents.runtime.table import NO_ACTION, Table
 from lewis_agents.runtime.table_making import empty_table
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.script import Scripted
+from lewis_env.games.tabular import as_tables
+from lewis_env.measures import exact
 from lewis_env.protocol import ROW_SUM_TOLERANCE
 from lewis_harness.engine.agent_tables import agent_tables
 from lewis_harness.engine.players import Player
+from lewis_harness.engine.playing import by_move
 from lewis_harness.engine.script_watcher import ScriptWatcher, script_watcher
 
 SOUND, MALFORMED, CONTRADICTED = range(3)
@@ -114,7 +117,7 @@ class Judge:
     """After `decide()`, `above` says whether the policies read so far pass the bar, if any."""
 
     def __init__(self, game: Scripted, kinds: Ints, bar: float | None, greedy: bool) -> None:
-        script = game.script
+        script = self._script = game.script
         shapes = [(move.observations, move.actions) for move in script.moves]
         moves = np.arange(len(shapes)).repeat(script.members)
         tables, self._blocks = agent_tables(
@@ -172,6 +175,9 @@ class Judge:
             policy = player.checked(player.read()) if player.read else np.nan
             entries[start:stop].reshape(player.shape)[rows[:, None], actions] = policy
             start = stop
+
+    def success(self, snapshot: Floats) -> float:
+        return float(exact.success_rate(as_tables(self._script), by_move(self._script, snapshot)))
 
     def decide(self) -> None:
         self.above = self._passed()

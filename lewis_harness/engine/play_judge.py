@@ -8,6 +8,7 @@ from lewis_env.checks import Floats, InputError
 from lewis_env.games.script import Script
 from lewis_harness.engine.fixed_games import Choose, Witnesses, fixed_games
 from lewis_harness.engine.players import Player
+from lewis_harness.jobs.judging import SCORES
 
 STRETCH = 256  # games, whose success is held against the greedy one
 STRIKES = 3  # stretches in a row
@@ -59,6 +60,9 @@ class PlayJudge:
         if self._strikes == STRIKES:
             names = " or ".join(dict.fromkeys(self._doubted))
             raise InputError(BEHIND_PLAY.format(names, played, greedy))
+
+    def success(self, snapshot: Floats) -> float:
+        return snapshot.item(SCORES.index("success"))
 
     def snapshot(self, players: object, entries: Floats) -> None:
         entries[:] = self._games.snapshot(self._choose) if self._known else np.nan

@@ -17,6 +17,7 @@ from lewis_env.envs.nature import Values
 from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import Script
 from lewis_env.protocol import check_policy, read_metrics, require_methods
+from lewis_harness.engine.following import Following
 from lewis_harness.engine.interpreter import type_is_a_response
 from lewis_harness.engine.labels import AnyLabels
 from lewis_harness.jobs.setting import Setting
@@ -30,16 +31,20 @@ class Player:
     """
 
     def __init__(
-        self, agent: Any, setting: Setting, number: int, labels: AnyLabels, rng: np.random.Generator
+        self,
+        agent: Any,
+        setting: Setting,
+        number: int,
+        labels: AnyLabels,
+        rng: np.random.Generator,
+        following: Following,
     ) -> None:
         script = setting.game.script
-        self.agent, self.number, self.labels = agent, number, labels
+        self.agent, self.number, self.labels, self.following = agent, number, labels, following
         self.move, member = divmod(number, script.members)
         self.name, self._step = script.agent_name(self.move, member), script.moves[self.move]
-        self.structured, self.shape = (
-            script.structured,
-            (self._step.observations, self._step.actions),
-        )
+        self.structured = script.structured
+        self.shape = self._step.observations, self._step.actions
         self._size = action_size(self._step)
         self._action_name = f"the action of {type(agent).__name__}, as {self.name},"
         self.batched = learns_in_batches(agent)
@@ -69,6 +74,11 @@ class Player:
     @property
     def can_be_judged(self) -> bool:
         return self.read is not None or self.greedy is not None
+
+    @property
+    def may_be_random(self) -> bool:
+        """Whether it is judged by greedy actions that its kind has yet to be seen to favour."""
+        return self.greedy is not None and not (self.trusted or self.following.shown)
 
     @cached_property
     def numbered(self) -> tuple[Ints, Ints]:
@@ -144,9 +154,13 @@ class Player:
                 self.greedy = self._likeliest
             method = "policy"
         if self.greedy and not self.trusted:
-            watch = GreedyWatch(self.greedy, f"{type(agent).__name__}.{method}(), of {self.name},")
-            self.act = watch.around(lambda seen: self.checked_action(self.actor.act(seen)), False)
-            self.act_many = watch.around(self.act_many, True)
+            self.greedy_name = f"{type(agent).__name__}.{method}(), of {self.name},"
+            watch = GreedyWatch(self.greedy, self.greedy_name)
+            act = watch.around(lambda seen: self.checked_action(self.actor.act(seen)), False)
+            self.act = self.following.around(act, self.greedy, False)
+            self.act_many = self.following.around(
+                watch.around(self.act_many, True), self.greedy, True
+            )
 
     def _greedy_table(self) -> Floats:
         assert self.greedy

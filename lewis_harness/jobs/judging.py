@@ -12,6 +12,10 @@ from lewis_harness.jobs.learners import Profile
 MOST_TRAINED, MOST_HELD_OUT = 2048, 1024  # meanings in the fixed games; of more, a sample is taken
 SMALL_TABLES = 1 << 16  # entries, which cost little to read whole after every update
 SCORES = ("success", "held_out_success", "shuffled_success", "success_with_errors")
+ONLY_GREEDY = (
+    'criterion "policy" reads policy tables, and {} has only its greedy choices here. Use '
+    '"greedy", which judges those, or "window", which judges the payoffs'
+)
 
 
 def is_judged_by_play(
@@ -23,6 +27,8 @@ def is_judged_by_play(
         return False
     if not isinstance(script.steps[TYPE], Pick) or script.revealed is None or script.members > 1:
         raise InputError("game has rows, so it must be a pair that draws meanings and reveals them")
+    if criterion == "policy" and (lacking := [each for each in profiles if each.only_greedy]):
+        raise InputError(ONLY_GREEDY.format(lacking[0].name))
     only_rules = all(each.rule is not None for each in profiles)
     if only_rules or criterion == "policy":
         needs = f"{profiles[0].name} is a table rule"
@@ -31,6 +37,15 @@ def is_judged_by_play(
                 as_tables(each)
         return False
     return all(each.has_greedy for each in profiles) or table_entries(script) > SMALL_TABLES
+
+
+def sample_blurs_threshold(script: Script) -> bool:
+    """Whether the best pair may fail the game's own θ by the luck of a sample of the meanings."""
+    if not (script.structured and script.threshold and script.best):
+        return False
+    error = math.sqrt(script.best * (1 - script.best) / MOST_TRAINED)
+    sampled = meanings_of(script).trained_count > MOST_TRAINED
+    return sampled and script.best - script.threshold < 3 * error
 
 
 def describe_judging(script: Script, by_play: bool) -> dict[str, float | None]:

@@ -33,6 +33,7 @@ class Profile(NamedTuple):
     uses_torch: bool = False
     uses_reveal: bool = False
     has_greedy: bool = False  # its agents are known to have greedy_batch() in a game of messages
+    only_greedy: bool = False  # and to have no policy() there
     exploration: float = 0.0  # the share of random play below which it never goes
     win_stay_patience: float = 0.0
     usual_runs: int = 20  # in a comparison
@@ -86,18 +87,19 @@ def profile(learner: Any) -> Profile:
             uses_torch=True,
             uses_reveal=learner.sees_types,
             has_greedy=True,
+            only_greedy=True,
             usual_runs=64,
             speed=10_000,
             load=learner.load,
             missing="" if baselines.installed() else baselines.MISSING,
         )
     if isinstance(learner, CompositionalSender | CompositionalReceiver):
-        load = getattr(learner, "load", None)
-        return Profile(name, built_in=True, has_greedy=True, usual_runs=100, speed=5000, load=load)
+        found = Profile(name, built_in=True, has_greedy=True, only_greedy=True, usual_runs=100)
+        return found._replace(speed=5000, load=getattr(learner, "load", None))
     if isinstance(learner, partial):
         _check_flags(learner.keywords, lambda: learner.func)
     if isinstance(learner, FrozenGreedy):
-        return Profile(name, has_greedy=True, frozen=True)
+        return Profile(name, has_greedy=True, only_greedy=True, frozen=True)
     maker = learner.func if isinstance(learner, partial) else learner
     speaks, acts = hasattr(maker, "speak"), hasattr(maker, "act") or hasattr(maker, "act_batch")
     return Profile(

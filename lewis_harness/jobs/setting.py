@@ -24,6 +24,7 @@ from lewis_harness.jobs.judging import (
     describe_judging,
     is_judged_by_play,
     played_entries,
+    sample_blurs_threshold,
     table_entries,
 )
 from lewis_harness.jobs.labels import describe_game
@@ -74,6 +75,8 @@ class Setting:
         with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
             sampled = self.options.criterion in ("window", "cumulative")
             self.threshold = _threshold(self.last_game.script, self.options.threshold, sampled)
+        if self.options.threshold is None and sample_blurs_threshold(self.last_game.script):
+            self.threshold = self.threshold if sampled else None
         self.engine, scripts = self._engine(), [game.script for game in self.timeline.games]
         for move, learner in zip(self.moves, self.learners, strict=True):
             placed(learner, scripts[0], scripts[0].moves[move])

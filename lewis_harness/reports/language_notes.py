@@ -32,7 +32,10 @@ def _best(summary: Summary) -> str:
     if best is not None and best >= 1:
         return ""
     value = "below 1, and not known" if best is None else f"{best:.6g}"
-    return f"There are too few messages for the meanings: the best accuracy is {value}."
+    note = f"There are too few messages for the meanings: the best accuracy is {value}."
+    if summary["threshold"] is None and summary["sampled_meanings"]:
+        note += " A sample cannot tell 99% of that from the best, so θ has no default."
+    return note
 
 
 def _sampled(summary: Summary) -> str:

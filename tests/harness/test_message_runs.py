@@ -1,26 +1,23 @@
-import pickle
-
 import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
 
-import lewis_harness
-from lewis_agents import ROW, ContractError, Rule, check_agent, frozen
+from lewis_agents import ROW, Rule
 from lewis_env import Game, InputError, MessageGame
 from lewis_harness import cross_play
-from message_agents import Blind, Echo, InBatches, OneByOne, WithPolicy
-from support import WinStay, assert_mean, assert_same_runs, assert_share
-
-SMALL = MessageGame([2, 2], vocabulary=3)
-MILLION = MessageGame([10] * 6, held_out=0.1)
-POINTING = MessageGame([2, 2], distractors=1)
-
-
-def simulate(game, agent=None, **options):
-    usual = {"runs": 2, "max_games": 2000, "seed": 0, "workers": 1}
-    usual |= {} if options.get("criterion") == "cumulative" else {"hold": 0}
-    return lewis_harness.simulate(game, agent, **usual | options)
+from message_agents import (
+    MILLION,
+    POINTING,
+    SMALL,
+    Blind,
+    Echo,
+    InBatches,
+    OneByOne,
+    WithPolicy,
+    simulate,
+)
+from support import WinStay, assert_mean, assert_share
 
 
 @pytest.mark.parametrize("criterion", ["policy", "greedy", "window"])
@@ -148,6 +145,26 @@ def test_too_few_messages_lower_the_threshold():
     np.testing.assert_allclose(results.success, 1 / 3)
 
 
+class Truncating:
+    """A best pair for half as many messages as meanings: the last attribute goes untold."""
+
+    def __init__(self, observation_space, action_space, rng):
+        self.told = np.eye(len(observation_space.nvec), len(action_space.nvec), dtype=int)
+
+    def greedy_batch(self, observations):
+        return observations @ self.told
+
+    act, learn = greedy_batch, Echo.learn
+
+
+def test_a_threshold_that_a_sample_cannot_resolve_is_no_default():
+    game = MessageGame([63, 63, 2], 63, 2)
+    results = simulate(game, Truncating, max_games=5, relabel=False)
+    assert results.threshold is None and "θ has no default" in repr(results)
+    assert results.success[0] != game.best_accuracy == 0.5
+    assert_share(2048 * results.success[0], 2048, 0.5)
+
+
 @pytest.mark.parametrize("criterion", ["window", "cumulative"])
 def test_an_agent_that_cannot_be_read_is_judged_by_its_payoffs(criterion):
     results = simulate(SMALL, Blind, criterion=criterion, threshold=0.5, window=50, max_games=600)
@@ -164,7 +181,9 @@ def test_an_agent_that_cannot_be_read_is_judged_by_its_payoffs(criterion):
         (SMALL.replace(credit="share"), "best-response", {}, "standard ones"),
         (SMALL, WinStay, {}, "WinStay is written for Discrete spaces"),
         (SMALL, Blind, {}, r"neither greedy_batch\(\) nor policy\(\)"),
-        (SMALL, OneByOne, {"criterion": "policy"}, r"OneByOne has no policy\(\)"),
+        (SMALL, OneByOne, {"criterion": "policy"}, 'OneByOne has only its greedy.*Use "greedy"'),
+        (SMALL, "compositional", {"criterion": "policy"}, 'only its greedy.*Use "greedy"'),
+        (MILLION, "compositional", {"criterion": "policy"}, 'only its greedy.*Use "greedy"'),
         (MILLION, Echo, {"criterion": "policy"}, '"policy" reads policy tables: game is too large'),
         (SMALL, OneByOne, {"engine": "compiled"}, "table rules only"),
         (SMALL, OneByOne, {"schedule": [{"at": 5, "held_out": 0.25}]}, "held_out cannot change"),
@@ -174,94 +193,6 @@ def test_an_agent_that_cannot_be_read_is_judged_by_its_payoffs(criterion):
 def test_what_cannot_be_played_is_refused_by_name(game, agent, options, message):
     with pytest.raises(InputError, match=message):
         simulate(game, agent, **options)
-
-
-class Drawing(OneByOne):
-    def greedy_batch(self, observations):
-        self.rng.random()
-        return super().greedy_batch(observations)
-
-
-class DrawingGlobally(OneByOne):
-    def greedy_batch(self, observations):
-        np.random.random()
-        return super().greedy_batch(observations)
-
-
-class Decaying(OneByOne):
-    def greedy_batch(self, observations):
-        self.epsilon *= 0.99999
-        return super().greedy_batch(observations)
-
-
-class Switching(InBatches):
-    def greedy_batch(self, observations):
-        self.epsilon = 0
-        return self.actions(self.best(observations))
-
-
-class Stuck(OneByOne):
-    def greedy_batch(self, observations):
-        return 0 * super().greedy_batch(observations)
-
-
-@pytest.mark.parametrize("game", [SMALL, Game(3)])
-@pytest.mark.parametrize(
-    ("agent", "message"),
-    [
-        (Drawing, "draws random numbers"),
-        (DrawingGlobally, "draws random numbers"),
-        (Decaying, "changes self.epsilon"),
-        (Switching, "changes self.epsilon"),
-        (Stuck, "contradicts its play"),
-    ],
-)
-def test_a_greedy_batch_that_cannot_stand_for_play_is_refused(game, agent, message):
-    with pytest.raises(InputError, match=f"{agent.__name__}.greedy_batch.*{message}"):
-        simulate(game, agent)
-
-
-def test_check_agent_takes_a_game():
-    for learner in (OneByOne, InBatches, WithPolicy, "win-stay-lose-inaction"):
-        check_agent(learner, POINTING, games=20)
-    for agent, message in [(Decaying, "self.epsilon"), (Blind, "policy"), (Stuck, "contradicts")]:
-        with pytest.raises(ContractError, match=message):
-            check_agent(agent, SMALL, games=250 if agent is Stuck else 20)
-
-
-def test_so_it_is_where_no_observation_comes_twice():
-    class Stale(Echo):
-        def act(self, observation):
-            return Echo.greedy_batch(self, observation)
-
-        def greedy_batch(self, observations):
-            return observations
-
-    with pytest.raises(InputError, match="100% of the last games succeeded, and 0% do"):
-        simulate(MILLION, Stale)
-
-
-def test_a_cache_is_no_change():
-    class Caching(OneByOne):
-        code = None
-
-        def learn(self, *game):
-            super().learn(*game)
-            self.code = None
-
-        def greedy_batch(self, observations):
-            if self.code is None:
-                self.code = self.values.argmax(axis=1)
-            return self.actions(self.code[self.row(observations)])
-
-    assert_same_runs(simulate(SMALL, Caching), simulate(SMALL, OneByOne))
-
-
-def test_greedy_batch_serves_a_plain_game_as_the_greedy_policy_does():
-    results = simulate(Game(3), OneByOne, runs=4)
-    assert results.criterion == "greedy" and results.converged.all()
-    expected = simulate(Game(3), WithPolicy, runs=4, criterion="greedy")
-    np.testing.assert_array_equal(results.games, expected.games)
 
 
 @pytest.mark.parametrize("learner", ["q-learning", InBatches])
@@ -282,50 +213,12 @@ def test_a_schedule_resets_the_receiver_and_changes_the_game(learner):
     assert abs(with_errors[3] - 0.5) < 0.05 and results.curve("earned")[:, 3].mean() < 0.55
 
 
-@pytest.mark.parametrize("learner", ["q-learning", InBatches])
-def test_trained_agents_are_frozen_in_the_games_labels(learner):
-    results = simulate(SMALL, learner, runs=3)
-    trained = pickle.loads(pickle.dumps(results.agents(2)))
-    assert trained.sender.has_policy == (learner == "q-learning")
-    together = simulate(SMALL, frozen(trained), max_games=5)
-    assert (together.games == 1).all() and (together.success == 1).all()
-    assert simulate(SMALL, sender=frozen(trained.sender), receiver=InBatches).converged.all()
-    names = [repr(frozen(results.agents(run).sender)) for run in (2, 1)]
-    assert repr(frozen(trained.sender)) == names[0] != names[1]
-    with pytest.raises(InputError, match="its place in this game"):
-        simulate(SMALL, frozen(trained.sender))
-
-
-def test_cross_play_is_what_the_agents_do_together():
-    tabled, played = simulate(SMALL, "win-stay-lose-inaction"), simulate(SMALL, InBatches, runs=3)
-    meanings = np.array([*np.ndindex(2, 2)])
-    for senders, receivers in [(played, played), (tabled, played)]:
-        matrix = cross_play(senders, receivers, workers=1)
-        for first, second in np.ndindex(matrix.shape):
-            said = senders.agents(first).sender.greedy_batch(meanings)
-            named = receivers.agents(second).receiver.greedy_batch(said)
-            assert matrix[first, second] == (named == meanings).all(axis=1).mean()
-    noisy = SMALL.replace(response_error=0.1)
-    np.testing.assert_allclose(cross_play(tabled, game=noisy).diagonal(), 0.81)
-    np.testing.assert_allclose(
-        cross_play(played, game=noisy, workers=1).diagonal(), 0.81, atol=0.044
-    )
-
-
 @pytest.mark.parametrize(("learner", "chains"), [(OneByOne, 1), (InBatches, 8)])
 def test_a_feedback_loop_goes_on_through_a_schedules_events(learner, chains):
     circling = Game(prior=[1, 0, 0], transitions=np.roll(np.eye(3), 1, 1)[:, None].repeat(3, 1))
     schedule = [{"at": 16, "error": 0.1}, {"at": 32, "reset": "all"}]
     results = simulate(circling, learner, schedule=schedule, max_games=64, threshold=0.9)
     np.testing.assert_array_equal(results.replay(1).history["type"], np.arange(64) // chains % 3)
-
-
-def test_a_folder_gives_its_agents_again(tmp_path):
-    results = simulate(SMALL, "message_agents:InBatches", keep=True, out=tmp_path)
-    meanings = np.array([*np.ndindex(2, 2)])
-    loaded = lewis_harness.load(tmp_path)[0].agents(1)
-    said = results.agents(1).sender.greedy_batch(meanings)
-    np.testing.assert_array_equal(loaded.receiver.act_batch(said), meanings)
 
 
 def test_a_rule_is_a_views_partner():

@@ -1,5 +1,3 @@
-"""Trained agents, frozen learners and cross-play."""
-
 import pickle
 import subprocess
 import sys
@@ -11,30 +9,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-import lewis_env
-from lewis_agents import Frozen, frozen
-from lewis_env import Game, InputError, Population, chain, team
-from lewis_harness import compare, cross_play, load, simulate, sweep
-from support import ROOT, WinStay, agent_of, assert_mean, assert_same_runs, assert_share
-
-GAME = Game(prior=[1, 2, 3, 4])
-ALONE = {"seed": 0, "workers": 1}
-
-
-class Counted(WinStay):
-    made = 0
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        Counted.made += 1
-
-
-class Silent:
-    """Has no policy()."""
-
-    def __init__(self, *arguments):
-        inner = WinStay(*arguments)
-        self.act, self.learn = inner.act, inner.learn
+from lewis_agents import frozen
+from lewis_env import Game, InputError, Population
+from lewis_harness import cross_play, load, simulate, sweep
+from plain_agents import ALONE, GAME, Counted, Silent, success
+from support import ROOT, WinStay, assert_same_runs, assert_share
 
 
 class Unseeded(WinStay):
@@ -46,10 +25,6 @@ class Locked(WinStay):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.lock = threading.Lock()
-
-
-def success(game, sender, receiver):
-    return game.prior @ (sender @ receiver).diagonal()
 
 
 @pytest.mark.parametrize("keep", [False, True])
@@ -91,12 +66,6 @@ def test_the_agents_of_a_file_load_in_another_process(tmp_path):
     code = "import pickle; print(pickle.load(open('agents', 'rb')).sender.unwrapped.table.tolist())"
     shown = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert shown.strip() == str(deepcopy(trained.sender).unwrapped.table.tolist())
-
-
-def test_a_tensor_that_needs_gradients_is_refused_by_name():
-    torch = pytest.importorskip("torch")
-    with pytest.raises(InputError, match="what is frozen"):
-        frozen(torch.eye(2, requires_grad=True))
 
 
 def test_a_trained_agent_is_a_fixed_partner_but_no_learner():
@@ -264,131 +233,6 @@ def test_too_much_to_keep_is_refused_at_once(tmp_path):
     with pytest.raises(InputError, match=r"keep would hold 6\.2 GiB"):
         simulate(Game(2048), "roth-erev", keep=True, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("options", [{}, {"criterion": "greedy"}, {"engine": "env"}])
-def test_a_frozen_perfect_pair_is_perfect(options):
-    sender, receiver = map(frozen, lewis_env.perfect_policies(GAME))
-    results = simulate(GAME, sender=sender, receiver=receiver, runs=20, **ALONE, **options)
-    assert results.engine == options.get("engine", "compiled")
-    assert (results.games == 1).all() and results.converged.all()
-    assert results.success == pytest.approx(1) and (results.columns["earned"] == 1).all()
-
-
-def test_a_frozen_trained_pair_earns_what_it_was_worth():
-    results = simulate(GAME, "roth-erev", runs=2, max_games=300, **ALONE)
-    again = simulate(GAME, frozen(results.agents(1)), runs=200, max_games=100, **ALONE)
-    assert again.success == pytest.approx(results.success[1])
-    assert_mean(again.columns["earned"], results.success[1])
-
-
-@pytest.mark.parametrize("engine", ["compiled", "env"])
-def test_the_partner_of_a_frozen_sender_is_still_relabelled(engine):
-    class Echo(lewis_env.make_learner("exclusive").__class__):
-        def start(self, observations, actions):
-            return np.arange(observations), np.zeros(actions)
-
-    options = {"runs": 100, "max_games": 1, "hold": 0, "engine": engine}
-    results = simulate(Game(3), sender=frozen(np.eye(3)), receiver=Echo(), **options, **ALONE)
-    assert_mean(results.success, 1 / 3)
-
-
-def test_a_fresh_receiver_learns_a_frozen_senders_code():
-    code = np.eye(4)[[2, 0, 3, 1]]
-    results = simulate(GAME, sender=frozen(code), receiver="exclusive", runs=3, hold=200, **ALONE)
-    assert results.engine == "compiled"
-    np.testing.assert_array_equal(results.agents(2).sender.policy(), code)
-    np.testing.assert_array_equal(results.agents(2).receiver.policy(), code.T)
-
-
-def test_what_is_frozen_stays_as_it_was():
-    agent = agent_of(WinStay, 2, 2)
-    learner = frozen(agent)
-    agent.learn(0, 1, 1.0)
-    assert learner == Frozen(policy=[[0.5, 0.5]] * 2) == pickle.loads(pickle.dumps(learner))
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ([[0.5, 0.6], [1, 0]], "sum to 1"),
-        ([[np.nan, 1], [1, 0]], "matrix"),
-        ([1, 0], "matrix"),
-        ("q-learning", "Train it first"),
-        (WinStay, "Train it first"),
-        (agent_of(Silent), r"no policy\(\)"),
-    ],
-)
-def test_what_cannot_be_frozen_is_refused(given, message):
-    with pytest.raises(InputError, match=message):
-        frozen(given)
-
-
-def test_a_chain_is_not_frozen_as_a_pair():
-    with pytest.raises(InputError, match="Pick one"):
-        frozen(simulate(chain(Game(2)), "roth-erev", runs=1, max_games=5, **ALONE).agents(0))
-
-
-def test_a_frozen_agent_of_the_wrong_size_is_refused_before_any_work(tmp_path):
-    made = Counted.made
-    with pytest.raises(InputError, match=r"3 observations and 3 actions.* has 4 and 4"):
-        compare(GAME, [Counted, frozen(np.eye(3))], out=tmp_path / "out")
-    assert Counted.made == made and not (tmp_path / "out").exists()
-
-
-def test_a_folder_tells_frozen_learners_apart(tmp_path):
-    right, wrong = frozen(np.eye(2)), frozen([[1, 0], [1, 0]])
-    simulate(Game(2), right, runs=2, max_games=5, out=tmp_path, **ALONE)
-    with pytest.raises(InputError, match="this job lacks"):
-        simulate(Game(2), wrong, out=tmp_path, workers=1)
-    compare(Game(2), [wrong, frozen(np.eye(2))], runs=3, out=tmp_path, workers=1)
-    assert [results.success.tolist() for results in load(tmp_path)] == [[0.5] * 3, [1] * 3]
-
-
-def noise(rate, size):
-    return np.where(np.eye(size), 1 - rate, rate / (size - 1))
-
-
-@pytest.mark.parametrize("changes", [{}, {"error": 0.1}, {"error": 0, "prior": [9, 1, 1, 0]}])
-def test_cross_play_is_each_sender_with_each_receiver(changes):
-    trained_in = GAME.replace(error=0.02)
-    senders = simulate(trained_in, "roth-erev", runs=4, max_games=500, **ALONE)
-    receivers = simulate(trained_in, "q-learning", runs=3, max_games=500, keep=True, **ALONE)
-    game = trained_in.replace(**changes)
-    slip = noise(game.type_error, 4)
-    expected = [
-        [
-            success(game, slip @ own.sender.policy() @ slip, other.receiver.policy() @ slip)
-            for other in map(receivers.agents, range(3))
-        ]
-        for own in map(senders.agents, range(4))
-    ]
-    matrix = cross_play(senders, receivers, game=game if changes else None, workers=1)
-    np.testing.assert_allclose(matrix, expected)
-    np.testing.assert_allclose(matrix.plot().axes[0].images[0].get_array(), expected)
-    assert type(matrix.mean()) is np.float64 and type(matrix > 0) is type(matrix[:2]) is np.ndarray
-    np.testing.assert_allclose(cross_play(senders, receivers, game=game, runs=2), matrix[:2, :2])
-
-
-@pytest.mark.parametrize(
-    "game",
-    [Game(3, error=0.05), chain(Game(2)), team(Game(2), 2, 2), Population(Game(2), "ring", 4)],
-)
-def test_cross_plays_diagonal_is_each_runs_own_success(game, tmp_path):
-    results = simulate(game, "roth-erev", runs=3, max_games=200, out=tmp_path, **ALONE)
-    matrix = cross_play(load(tmp_path)[0], workers=1)
-    np.testing.assert_allclose(np.diag(matrix), results.columns["success_with_errors"])
-
-
-def test_cross_play_refuses_what_cannot_meet():
-    study = compare(Game(2), ["roth-erev"], runs=2, max_games=5, **ALONE)
-    other = simulate(Game(2, error=0.1), "roth-erev", runs=2, max_games=5, **ALONE)
-    with pytest.raises(InputError, match="Results of one setting"):
-        cross_play(study)
-    with pytest.raises(InputError, match=r"sender 3 × 3.*sender 2 × 2"):
-        cross_play(study[0], game=Game(3))
-    with pytest.raises(InputError, match="different games"):
-        cross_play(study[0], other)
 
 
 @pytest.mark.parametrize("keep", [False, True])

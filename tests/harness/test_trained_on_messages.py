@@ -1,0 +1,52 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import lewis_harness
+from lewis_agents import frozen
+from lewis_env import InputError
+from lewis_harness import cross_play
+from message_agents import (
+    SMALL,
+    InBatches,
+    simulate,
+)
+
+
+@pytest.mark.parametrize("learner", ["q-learning", InBatches])
+def test_trained_agents_are_frozen_in_the_games_labels(learner):
+    results = simulate(SMALL, learner, runs=3)
+    trained = pickle.loads(pickle.dumps(results.agents(2)))
+    assert trained.sender.has_policy == (learner == "q-learning")
+    together = simulate(SMALL, frozen(trained), max_games=5)
+    assert (together.games == 1).all() and (together.success == 1).all()
+    assert simulate(SMALL, sender=frozen(trained.sender), receiver=InBatches).converged.all()
+    names = [repr(frozen(results.agents(run).sender)) for run in (2, 1)]
+    assert repr(frozen(trained.sender)) == names[0] != names[1]
+    with pytest.raises(InputError, match="its place in this game"):
+        simulate(SMALL, frozen(trained.sender))
+
+
+def test_cross_play_is_what_the_agents_do_together():
+    tabled, played = simulate(SMALL, "win-stay-lose-inaction"), simulate(SMALL, InBatches, runs=3)
+    meanings = np.array([*np.ndindex(2, 2)])
+    for senders, receivers in [(played, played), (tabled, played)]:
+        matrix = cross_play(senders, receivers, workers=1)
+        for first, second in np.ndindex(matrix.shape):
+            said = senders.agents(first).sender.greedy_batch(meanings)
+            named = receivers.agents(second).receiver.greedy_batch(said)
+            assert matrix[first, second] == (named == meanings).all(axis=1).mean()
+    noisy = SMALL.replace(response_error=0.1)
+    np.testing.assert_allclose(cross_play(tabled, game=noisy).diagonal(), 0.81)
+    np.testing.assert_allclose(
+        cross_play(played, game=noisy, workers=1).diagonal(), 0.81, atol=0.044
+    )
+
+
+def test_a_folder_gives_its_agents_again(tmp_path):
+    results = simulate(SMALL, "message_agents:InBatches", keep=True, out=tmp_path)
+    meanings = np.array([*np.ndindex(2, 2)])
+    loaded = lewis_harness.load(tmp_path)[0].agents(1)
+    said = results.agents(1).sender.greedy_batch(meanings)
+    np.testing.assert_array_equal(loaded.receiver.act_batch(said), meanings)
