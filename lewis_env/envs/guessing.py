@@ -6,6 +6,13 @@ import numpy as np
 
 from lewis_env.checks import checked_rows, known_keys, refusal, symbol
 from lewis_env.envs.aec import SignalingEnv
+from lewis_env.envs.guessing_referee import (
+    HEARING,
+    ROLE_PART,
+    SHOWN_PART,
+    SPEAKING,
+    GuessingReferee,
+)
 from lewis_env.envs.observations import Encoding
 from lewis_env.envs.options import GameOption, checked_game, checked_render_mode, fixed
 from lewis_env.envs.order import NOT_RESET, OrderError
@@ -21,12 +28,10 @@ from lewis_env.games.guessing import (
     GuessingScript,
 )
 
-SPEAKING, HEARING, WAITING = range(3)
-
 
 @fixed(*GUESSING_KEYS)
 class GuessingEnv(SignalingEnv):
-    """Each game draws who speaks and who hears, so every agent has both roles.
+    """Neighbours take turns to speak, from one episode to the next too, until a new seed is given.
 
     | | |
     |---|---|
@@ -45,6 +50,7 @@ class GuessingEnv(SignalingEnv):
     """
 
     metadata = SignalingEnv.metadata | {"name": "lewis_guessing_v0"}
+    _referee: GuessingReferee
 
     def __init__(
         self,
@@ -62,33 +68,30 @@ class GuessingEnv(SignalingEnv):
         if not isinstance(script := built.script, GuessingScript):
             raise refusal("game", "a GuessingGame here; lewis_env.env takes the others", built)
         super().__init__(built, rounds=rounds, one_hot=one_hot, render_mode=render_mode)
-        self._script, objects = script, script.objects
-        blank = (WAITING, objects, script.words, *[objects] * (1 + script.context))
+        self._script, self._referee = script, GuessingReferee(script)
+        blank = self._referee.blank
         encoding = Encoding(tuple(last + 1 for last in blank), one_hot)
         self._encodings = dict.fromkeys(script.agents, encoding)
-        self._actions = dict.fromkeys(script.agents, (script.words, script.context))
-        self._structured = False  # `step` hands on one part of the action
-        self._blank, self._nothing = np.array(blank), dict.fromkeys(script.agents, blank)
-        self._on_turn = [np.array([role, *blank[1:]]) for role in (SPEAKING, HEARING)]
+        self._sizes = script.words, script.context
+        self._actions = dict.fromkeys(script.agents, self._sizes)
+        self._nothing = dict.fromkeys(script.agents, blank)
+        self._shows_payoff, self._shows_topic = script.shows_payoff, script.shows_topic
         self._shown: dict[str, int] = {}
-        self._role = SPEAKING  # of the agent whose turn it is
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        self._shown, self._role = {}, SPEAKING
+        self._shown = {}
         super().reset(seed, options)
 
     def observe(self, agent: str) -> Any:
-        if not self._started:
-            raise OrderError(NOT_RESET)
-        encoding = self._encodings[self._known(agent)]
         if self._playing and agent == self.agent_selection:
-            row, role = self._on_turn[self._role], self._role
-            row[4:] = self._referee.observation[:-1]
-            row[1 + role] = self._referee.observation[-1]
+            row = self._referee.observation.copy()
+        elif self._started:
+            row = np.array(self._nothing[self._known(agent)])
         else:
-            row = self._blank
-        row[3] = self._shown.get(agent, self._script.objects)
-        return encoding.one(row)  # a copy
+            raise OrderError(NOT_RESET)
+        if agent in self._shown:
+            row[SHOWN_PART] = self._shown[agent]
+        return self._encodings[agent].one(row) if self._one_hot else row
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
@@ -104,16 +107,26 @@ class GuessingEnv(SignalingEnv):
 
     def step(self, action: Any) -> None:
         if not self._playing:
-            return super().step(action)
-        agent, role = self.agent_selection, self._role
-        if action.__class__ is not int or not 0 <= action < self._referee.actions:
+            return self._retire(action)
+        referee, agent, rewards = self._referee, self.agent_selection, self.rewards
+        if action.__class__ is not int or not 0 <= action < referee.actions:
             action = self._own_part(action)
-        self.infos[agent] = {}
-        self._shown.pop(agent, None)
-        super().step(action)
-        self._role = 1 - role
+        self._cumulative_rewards[agent], self.infos[agent] = 0.0, {}
+        if agent in self._shown:
+            del self._shown[agent]
         if self._paid:
-            self._give_feedback(self._paid)
+            speaker, hearer = referee.last_players
+            rewards[speaker] = rewards[hearer] = 0.0
+        self._paid = paid = referee.move(action)
+        if self.render_mode == "human":
+            self.render()
+        if paid:
+            self._give_feedback(paid[agent])
+            self._games_left -= 1
+            if not self._games_left:
+                return self._end()
+            referee.deal()
+        self.agent_selection = referee.turn
 
     def render(self) -> Any:
         """The game in which the last step moved, though the next one may be dealt."""
@@ -125,26 +138,30 @@ class GuessingEnv(SignalingEnv):
         return _line(progress) if mode == "ansi" else print(_line(progress))
 
     def _own_part(self, action: Any) -> int:
-        name, sizes = f"{self.agent_selection}'s action", (self._script.words, self._script.context)
+        role, sizes = self._referee.observation.item(ROLE_PART), self._sizes
+        if action.__class__ is np.int64 and 0 <= (own := int(action)) < sizes[role]:
+            return own
+        if action.__class__ is np.ndarray and action.shape == (2,) and action.dtype.kind == "i":
+            word, place = parts = action.tolist()
+            if 0 <= word < sizes[SPEAKING] and 0 <= place < sizes[HEARING]:
+                return parts[role]
+        name = f"{self.agent_selection}'s action"
         if hasattr(action, "__len__") and getattr(action, "shape", None) != ():
-            action = checked_rows(name, action, sizes)[self._role]
-        name += ", a place in the context," if self._role == HEARING else ", a word,"
-        return symbol(name, action, sizes[self._role])
+            action = checked_rows(name, action, sizes)[role]
+        name += ", a place in the context," if role == HEARING else ", a word,"
+        return symbol(name, action, sizes[role])
 
-    def _give_feedback(self, paid: dict[str, float]) -> None:
-        script, values = self._script, self._referee.last_values
-        (speaker, payoff), (hearer, _) = paid.items()
-        context, word, topic = np.array(values[CONTEXT]), values[WORD], values[TOPIC]
-        info = {"context": context, "word": word, "topic": topic, "payoff": payoff}
-        if not script.shows_payoff:
-            info["payoff"] = None
-            for agent in paid:
-                self.rewards[agent] = self._cumulative_rewards[agent] = 0.0
-        self.infos[speaker], self.infos[hearer] = info, info | {"context": context.copy()}
-        if script.shows_topic:
-            self._shown[hearer] = topic
-        else:
-            self.infos[hearer]["topic"] = None
+    def _give_feedback(self, earned: float) -> None:
+        referee, infos, owed = self._referee, self.infos, self._cumulative_rewards
+        (speaker, hearer), (topic, context, word, _, _) = referee.last_players, referee.last_values
+        payoff = shown = None
+        if self._shows_payoff:  # both have just acted, and so were owed nothing
+            self.rewards[speaker] = self.rewards[hearer] = payoff = earned
+            owed[speaker] = owed[hearer] = earned
+        if self._shows_topic:
+            self._shown[hearer] = shown = topic
+        infos[speaker] = {"context": context.copy(), "word": word, "topic": topic, "payoff": payoff}
+        infos[hearer] = {"context": context.copy(), "word": word, "topic": shown, "payoff": payoff}
 
 
 def _line(progress: Progress) -> str:

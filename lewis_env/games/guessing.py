@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -20,16 +21,26 @@ MAX_WORDS = 4 * MAX_SYMBOLS
 USUAL_CONTEXT = 5
 CONVENTION = 0.99
 TOPIC, CONTEXT, WORD, PLACE, GUESS = range(TYPE, TYPE + 5)  # the script's variables
+UNPLAYED, FORWARD, BACKWARD = range(3)  # the direction of an edge's last game
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GuessingScript(Script):
-    """Both moves have the role `agent`, so a member is one agent, who speaks and hears."""
+    """Both moves have the role `agent`, so a member is one agent, who speaks and hears.
+
+    The meetings are the `edges` and then, if their ends take turns, each of those backwards. A
+    game draws a meeting, and turns it round if that edge's last game went the same way.
+    """
 
     objects: int
     words: int
     context: int
     feedback: str
+    edges: int
+
+    @property
+    def takes_turns(self) -> bool:
+        return len(self.meetings) > self.edges
 
     @property
     def shows_payoff(self) -> bool:
@@ -48,9 +59,12 @@ class GuessingScript(Script):
 class GuessingGame(ByKeywords):
     """The guessing game of the paper's §5.2, in a pair or on a graph.
 
-    Each game draws who speaks to whom, a context of different objects, and a topic among them. Both
-    see the context. The speaker says a word for the topic, and the hearer points at an object. The
-    payoff is 1 if that is the topic. Node `a` is the one agent `agent_a`, in both roles.
+    Each game draws a context of different objects, and a topic among them. Both players see the
+    context. The speaker says a word for the topic, and the hearer points at an object. The payoff
+    is 1 if that is the topic.
+
+    The two take strict turns to speak, and who begins is drawn. On a graph each game draws an edge,
+    and the ends of every edge take turns so. Node `a` is the one agent `agent_a`, in both roles.
 
     A convention is a greedy success above 0.99 on every edge, both ways. A game with too few words
     for that has no threshold by default; `best_success` is the most that it allows.
@@ -62,7 +76,8 @@ class GuessingGame(ByKeywords):
         feedback: What is shown after a game: `none`, the `payoff` to both, or with `point` also
             the topic to the hearer.
         graph: As in `Population`, as are `nodes`, `graph_seed` and `directed`. On a directed edge
-            the tail speaks. Without any of these four, two agents play.
+            the tail speaks. Without any of these four, two agents play; without `graph` alone, a
+            ring.
         name: What tables and plots call the game.
     """
 
@@ -82,11 +97,11 @@ class GuessingGame(ByKeywords):
         objects = whole_number("objects", objects, 2, MAX_SYMBOLS)
         words = whole_number("words", 2 * objects if words is None else words, 1, MAX_WORDS)
         context = min(USUAL_CONTEXT, objects) if context is None else context
-        context = whole_number("context", context, 2, 2**62)
-        if context > objects:
+        if isinstance(context, Integral) and int(context) > objects:
             raise InputError(
                 f"context is {context:,} different objects, but there are only {objects:,} objects"
             )
+        context = whole_number("context", context, 2, objects)
         self.objects, self.words, self.context = objects, words, context
         self.feedback, self.name = one_of("feedback", feedback, FEEDBACKS), checked_name(name)
         self.on_graph = bool(graph_seed) or any(x is not None for x in (graph, nodes, directed))
@@ -131,6 +146,7 @@ class GuessingGame(ByKeywords):
                 words=self.words,
                 context=self.context,
                 feedback=self.feedback,
+                edges=len(self.network.edges),
             )
         )
 
@@ -144,10 +160,15 @@ class GuessingGame(ByKeywords):
     def replace(self, **changes: Any) -> Self:
         """A game with these keywords changed. None gives a keyword its default.
 
-        A new `graph` keeps nothing of the old one.
+        A new `graph` keeps nothing of the old one. `words` and `context` follow new `objects` if
+        they are at their defaults.
         """
         changes = known_keys("game keyword", changes.items(), GUESSING_KEYS)
         forgotten = dict.fromkeys(GRAPH_KEYS if "graph" in changes else ())
+        usual = GuessingGame(self.objects)
+        for key in ("words", "context"):
+            if getattr(self, key) == getattr(usual, key):
+                forgotten[key] = None
         return self._replaced(forgotten | changes, {})
 
     def __setattr__(self, name: str, value: object) -> None:

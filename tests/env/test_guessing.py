@@ -55,11 +55,17 @@ def test_keywords_make_the_game_again():
         game.context = 2
 
 
+def test_defaults_follow_new_objects():
+    assert GuessingGame(3).replace(objects=30) == GuessingGame(30)
+    assert GuessingGame(8).replace(objects=4) == GuessingGame(4)
+    assert GuessingGame(8, 9, 2).replace(objects=30) == GuessingGame(30, 9, 2)
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
         ({"objects": 4, "context": 5}, "context is 5 different objects, but there are only 4"),
-        ({"context": 1}, "context must be"),
+        ({"context": 1}, "context must be .* from 2 to 20,"),
         ({"words": 0}, "words must be"),
         ({"feedback": "pointing"}, "Did you mean 'point'"),
         ({"objects": 5, "error": 0.1}, "a guessing game, which takes no error"),
@@ -109,18 +115,50 @@ def test_each_feedback_shows_just_what_it_should(feedback):
         assert feedback != "none" or env.last()[1] == 0
 
 
-def test_roles_topics_and_their_places_are_drawn_alike():
-    env, games = lewis_env.env(objects=5, context=3, rounds=10**6), 3000
+@pytest.mark.parametrize(("objects", "size"), [(5, 3), (25, 2)])
+def test_topics_their_places_and_the_others_in_view_are_drawn_alike(objects, size):
+    env, games = lewis_env.env(objects=objects, context=size, rounds=10**6), 3000
     env.reset(seed=1)
-    speakers, topics, places = np.zeros(2), np.zeros(5), np.zeros(3)
+    topics, offsets, places = np.zeros(objects), np.zeros(objects), np.zeros(size)
     for _ in range(games):
         _, topic, _, _, *context = env.last()[0]
-        speakers[int(env.agent_selection[-1])] += 1
         topics[topic] += 1
         places[context.index(topic)] += 1
+        offsets[context[1] - context[0]] += 1
         env.step(0), env.step(0)
-    for counts in (speakers, topics, places):
+    for counts in (topics, places, offsets[1:]):
         assert_share(counts, games, 1 / len(counts))
+
+
+def players_of_a_game(env):
+    speaker = env.agent_selection
+    env.step(np.int64(1))
+    hearer = env.agent_selection
+    env.step(np.array([0, 1]))
+    return speaker, hearer
+
+
+def test_a_pair_takes_strict_turns_across_episodes_and_either_may_begin():
+    env, beginners = lewis_env.env(GuessingGame()), []
+    for seed in range(200):
+        env.reset(seed=seed)
+        first = players_of_a_game(env)
+        env.reset(), env.step(0), env.reset()  # a game that is given up uses no turn
+        assert players_of_a_game(env) == first[::-1]
+        beginners.append(first[0])
+    assert_share(beginners.count("agent_0"), 200, 1 / 2)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_ends_of_each_edge_take_turns_unless_it_is_directed(directed):
+    env = lewis_env.env(GuessingGame(graph=[(0, 1), (1, 2), (1, 3)], directed=directed), rounds=900)
+    env.reset(seed=0)
+    played = [players_of_a_game(env) for _ in range(900)]
+    for leaf in ("agent_0", "agent_2", "agent_3"):
+        own = [players for players in played if leaf in players]
+        assert_share(len(own), 900, 1 / 3)
+        assert all((last == now) == directed for last, now in itertools.pairwise(own))
+        assert not directed or own[0] == tuple(sorted(own[0]))
 
 
 def test_rendering_and_bad_actions():
@@ -129,6 +167,8 @@ def test_rendering_and_bad_actions():
     speaker, (_, topic, _, _, *context) = env.agent_selection, env.last()[0]
     with pytest.raises(InputError, match="a word, must be an integer from 0 to 11"):
         env.step(12)
+    with pytest.raises(InputError, match=r"a row of 2 integers, from 0 and below \[12, 3\]"):
+        env.step(np.array([0, 3]))
     env.step(7)
     hearer = env.agent_selection
     with pytest.raises(InputError, match="a place in the context, must be an integer from 0 to 2"):
