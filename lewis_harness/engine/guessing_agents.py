@@ -11,10 +11,9 @@ from gymnasium import spaces
 
 from lewis_agents.runtime.global_generators import kept_globals, seed_globals
 from lewis_env.checks import Floats, InputError, Ints, refusal, symbol
-from lewis_env.envs.referee import Referee
+from lewis_env.envs.guessing_referee import GuessingReferee
 from lewis_env.protocol import TWO_WAY_METHODS, RunInfo, read_metrics, require_methods
 from lewis_harness.engine.changing import changing
-from lewis_harness.engine.guessing_log import LOGGED, log_of
 from lewis_harness.engine.lexicon_judge import LexiconJudge
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.recording import LastAgent, Recording
@@ -49,10 +48,10 @@ class AgentWorld:
     ) -> None:
         self.plan, self.recent = as_lists(plan)
         self.outcomes = outcomes
-        self._setting, self._recording, self._log = setting, recording, log_of(recording)
-        self._referees = [Referee(script) for script in setting.phases]
+        self._setting, self._recording = setting, recording
+        self._log = recording if recording and recording.games else None
+        self._referees = [GuessingReferee(script) for script in setting.phases]
         self._names = setting.phases[0].agents
-        self._members = {name: member for member, name in enumerate(self._names)}
         self._judge = LexiconJudge(setting.phases, plan.bar)
         self._closers: dict[int, Callable[[], object]] = {}
 
@@ -63,6 +62,7 @@ class AgentWorld:
         self._scored: set[int] = set()  # the members that have scores()
         self._learned: set[int] = set()
         self._judged_until, self._above, self._phase = 0, False, -1
+        self._is_up_to_date = self._shares_a_model = False
         if self._recording:
             self._recording.agents[run] = partial(_last_agent, self._agents)
         seed_globals(int(self._nature.integers(2**32)))
@@ -102,13 +102,18 @@ class AgentWorld:
 
     def enter(self, phase: int, games: int) -> None:
         if phase != self._phase:
-            self._phase = phase
-            self._referees[phase].use(np.random.default_rng(self._nature.integers(2**63)))
+            self._phase, referee = phase, self._referees[phase]
+            referee.use(np.random.default_rng(self._nature.integers(2**63)))
+            if phase:
+                referee.last_directions = self._referees[phase - 1].last_directions
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         judged = self.plan.criterion == POLICIES and (until_above or game < self._judged_until)
         above, recent = 0, self.recent
         self._above &= judged
+        if judged and game and not self._is_up_to_date:
+            self._read_all()
+        self._is_up_to_date = judged
         for played in range(count):
             success = self._play_one(game + played, judged)
             recent.payoffs[slot + played] = recent.successes[slot + played] = success
@@ -126,13 +131,13 @@ class AgentWorld:
         reports = ((move, read_metrics(each)) for each in reporting if hasattr(each, "metrics"))
         self.outcomes.add_metrics(script, start, reports)
         success, scores = parts_of(script, policies[start : start + self.outcomes.entries])
-        for member, agent in agents.items():
-            read = self._judge.read(member, agent) if member in self._scored else np.nan
+        scores[:] = np.nan
+        for member in sorted(self._scored):
+            self._judge.read(member, agents[member])
             if self._setting.with_scores:
-                scores[member] = read
-        for meeting, members in enumerate(script.meetings.tolist()):
-            known = self._scored.issuperset(members)
-            success[meeting] = self._judge.success(meeting, self._phase) if known else np.nan
+                scores[member] = self._judge.last_read
+        known = np.isin(np.arange(script.members), list(self._scored))[script.meetings].all(axis=1)
+        success[:] = np.where(known, self._judge.successes(self._phase), np.nan)
 
     def close(self) -> None:
         with ExitStack() as stack:  # all are closed, even if one raises
@@ -140,28 +145,29 @@ class AgentWorld:
                 stack.callback(close)
             self._closers = {}
 
+    def _read_all(self) -> None:
+        for member, agent in self._agents.items():
+            self._judge.read(member, agent)
+
     def _decide(self) -> bool:
         """Agents may share a model, so all are read before a convention is believed."""
-        passed = self._judge.passed()
-        if passed and not self._above:
-            for member, agent in self._agents.items():
-                self._judge.read(member, agent)
-            passed = self._judge.passed()
-        self._above = passed
-        return passed
+        if self._shares_a_model or (not self._above and self._judge.passed()):
+            self._read_all()
+        self._above = self._judge.passed()
+        return self._above
 
     def _play_one(self, game: int, judged: bool) -> float:
-        referee, script = self._referees[self._phase], self._setting.phases[self._phase]
+        referee = self._referees[self._phase]
         referee.deal()
-        members = [self._members[name] for name in referee.players]
+        script, members = referee.script, (referee.speaker, referee.hearer)
         speaker, hearer = self._agents[members[0]], self._agents[members[1]]
-        context, topic = referee.observation[:-1], int(referee.observation[-1])
+        topic, context = referee.topic, referee.context
         audited = judged or game % SAMPLE_EVERY == 0
         # Only a pair that is judged was read after its last game, with nobody playing since.
-        stale = not judged or len(self._names) > 2 or game == self.plan.counts_from
-        for member in members if audited and stale else ():
-            if member in self._scored:
-                self._judge.read(member, self._agents[member])
+        if audited and (not judged or script.members > 2):
+            for member in self._scored.intersection(members):
+                if self._judge.read(member, self._agents[member]) and judged:
+                    self._shares_a_model = True
 
         word = speaker.speak(context.copy(), topic)
         if word.__class__ is not int or not 0 <= word < script.words:
@@ -171,14 +177,14 @@ class AgentWorld:
         place = self._place_of(guess, context, members[1])
         referee.move(place)
         guess = context.item(place)
-        success = referee.last_success()
+        success = float(guess == topic)
 
         if audited:
             self._judge.hold_against(members[0], speaker, None, topic, word, self._above)
             self._judge.hold_against(members[1], hearer, context, word, guess, self._above)
-        if game < len(self._log):
-            self._log[game, : len(LOGGED) + len(context)] = [*members, topic, word, guess, *context]
-        payoff = float(success) + self.plan.payoff_offset if script.shows_payoff else None
+        if self._log:
+            self._log.add_game(script, referee.last_values, members)
+        payoff = success + self.plan.payoff_offset if script.shows_payoff else None
         speaker.learn(context.copy(), word, topic, payoff)
         hearer.learn(context.copy(), word, topic if script.shows_topic else None, payoff)
         self._learned.update(members)

@@ -14,8 +14,8 @@ from lewis_agents.runtime.sampling import mix, uniform
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.two_way.rule import UNKNOWN, Teacher, Turn, TwoWayRule, teacher
 from lewis_env.checks import Floats, Ints
+from lewis_env.games.guessing import FORWARD, UNPLAYED
 from lewis_harness.engine.changing import changing
-from lewis_harness.engine.guessing_log import LOGGED, log_of
 from lewis_harness.engine.lexicon_watcher import LexiconWatcher, lexicon_watcher
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
@@ -28,6 +28,8 @@ from lewis_harness.engine.run_loop import (
     play_runs,
 )
 from lewis_harness.jobs.guessing import GuessingSetting
+
+LOGGED = 5  # the speaker, hearer, topic, word and guess
 
 
 class Phase(Struct):
@@ -46,8 +48,12 @@ class GuessingWorld(Struct):
     kinds: Ints  # by agent
     turn: Turn  # its `context` holds all objects, with those in view shuffled to the front
     keys: NDArray[np.uint64]  # nature's, and the run's
+    edges: Ints  # `[edge, end]`
+    edge_count: int
+    takes_turns: bool
+    last_directions: NDArray[np.int8]  # by edge
     with_scores: bool
-    log: Ints
+    log: Ints  # `[game, entry]`: the `LOGGED` entries, and then the context
     logged: int
     log_width: int
     phase: int = 0
@@ -55,32 +61,34 @@ class GuessingWorld(Struct):
     judged_until: int = 0  # the end of the hold
 
     def begin(self, run: int) -> None:
-        key = self.plan.key(run)
+        key, lexicons = self.plan.key(run), self.watcher.lexicons
         self.keys[0], self.keys[1], self.drawn, self.judged_until = mix(key, NATURE), key, 0, 0
         self.phase = 0
-        for thing in range(self.watcher.objects):
+        for thing in range(lexicons.objects):
             self.turn.context[thing] = thing
-        for agent in range(self.watcher.members):
+        for edge in range(self.edge_count):
+            self.last_directions[edge] = UNPLAYED
+        for agent in range(lexicons.members):
             self.renew(agent, AGENTS + agent, 0)
 
     def enter(self, phase: int, games: int) -> None:
         self.phase = phase
 
     def renew(self, agent: int, stream: int, game: int) -> None:
-        if agent < self.watcher.members:  # the hearer's place holds the same agent
-            watcher = self.watcher
+        watcher = self.watcher
+        if agent < watcher.lexicons.members:  # the hearer's place holds the same agent
             call(watcher.restart, watcher, agent, mix(self.keys[1], stream))
             call(watcher.take_up, watcher, agent, self.rules[self.kinds[agent]].coined)
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
-        watcher, turn, phase = self.watcher, self.turn, self.phases[self.phase]
+        memories, turn, phase = self.watcher.lexicons.memories, self.turn, self.phases[self.phase]
         judged = self.plan.criterion == POLICIES and (until_above or game < self.judged_until)
         played = above = 0
         while played < count:
-            meeting, topic = self.deal(phase.context)
-            speaker, hearer = watcher.meetings[2 * meeting], watcher.meetings[2 * meeting + 1]
-            turn.word = watcher.memories[speaker].speak(topic)
-            guess = watcher.memories[hearer].hear(turn.context, turn.size, turn.word)
+            speaker, hearer = self.meet()
+            topic = self.deal(phase.context)
+            turn.word = memories[speaker].speak(topic)
+            guess = memories[hearer].hear(turn.context, turn.size, turn.word)
             if game + played < self.logged:
                 self.write_down(game + played, (speaker, hearer, topic, turn.word, guess))
             success = int(guess == topic)
@@ -91,45 +99,56 @@ class GuessingWorld(Struct):
                 self.teach(hearer if move else speaker)
             self.recent.successes[slot + played] = self.recent.payoffs[slot + played] = success
             played += 1
-            if judged and watcher.passed():
+            if judged and self.watcher.passed():
                 above += 1
                 if until_above:
                     self.judged_until = game + played + self.plan.hold
                     break
         return played, above
 
-    def deal(self, size: int) -> tuple[int, int]:
-        """Draw the context. Returns the meeting and the topic."""
+    def meet(self) -> tuple[int, int]:
+        """Draw an edge. Returns its speaker and its hearer."""
+        drawn = int(uniform(self.keys[0], self.drawn) * (2 * self.edge_count))
+        edge, backward = drawn >> 1, 0
+        if self.takes_turns:
+            last = self.last_directions[edge]
+            backward = drawn & 1 if last == UNPLAYED else int(last == FORWARD)
+            self.last_directions[edge] = FORWARD + backward
+        self.drawn += 1
+        return self.edges[2 * edge + backward], self.edges[2 * edge + 1 - backward]
+
+    def deal(self, size: int) -> int:
+        """Draw the context. Returns the topic."""
         key, first, things = self.keys[0], self.drawn, self.turn.context
-        self.drawn, self.turn.size = first + size + 2, size
+        self.drawn, self.turn.size, objects = first + size + 1, size, self.watcher.lexicons.objects
         for place in range(size):
-            other = place + int(uniform(key, first + place) * (self.watcher.objects - place))
+            other = place + int(uniform(key, first + place) * (objects - place))
             things[place], things[other] = things[other], things[place]
-        meeting = int(uniform(key, first + size) * self.watcher.meeting_count)
-        return meeting, things[int(uniform(key, first + size + 1) * size)]
+        return things[int(uniform(key, first + size) * size)]
 
     def teach(self, agent: int) -> None:
-        kind, memory = self.rules[self.kinds[agent]], self.watcher.memories[agent]
+        kind, memory = self.rules[self.kinds[agent]], self.watcher.lexicons.memories[agent]
         call(kind.learn, kind.rule, memory, self.turn)
         if memory.objects.changes[0]:
             call(self.watcher.take_up, self.watcher, agent, kind.coined)
 
     def write_down(self, game: int, logged: tuple[int, ...]) -> None:
         log, start = self.log, game * self.log_width
-        for index in range(len(LOGGED)):
+        for index in range(LOGGED):
             log[start + index] = logged[index]
         for place in range(self.turn.size):
-            log[start + len(LOGGED) + place] = self.turn.context[place]
+            log[start + LOGGED + place] = self.turn.context[place]
 
     def snapshot(self, policies: Floats, start: int) -> None:
-        self.watcher.snapshot(policies, start, self.phase, self.with_scores)
+        self.watcher.lexicons.snapshot(policies, start, self.phase, self.with_scores)
 
 
 @contextmanager
 def guessing_world(
     setting: GuessingSetting, plan: Plan, outcomes: Outcomes, recording: Recording | None
 ) -> Iterator[Callable[[int, int], None]]:
-    script, log = setting.phases[0], log_of(recording)
+    script, widest = setting.phases[0], max(each.context for each in setting.phases)
+    log = np.zeros((recording.games if recording else 0, LOGGED + widest), np.int64)
     watcher = lexicon_watcher(setting.phases, plan.bar)
     turn = Turn(aligned_zeros(script.objects, np.int64), 0)
     rules = cast("list[TwoWayRule]", setting.learners)
@@ -139,10 +158,14 @@ def guessing_world(
         Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1)),
         watcher,
         StructList.of([Phase(s.context, s.shows_payoff, s.shows_topic) for s in setting.phases]),
-        StructList.of([teacher(rule, watcher.memories[0], turn) for rule in rules]),
+        StructList.of([teacher(rule, watcher.lexicons.memories[0], turn) for rule in rules]),
         setting.kinds,
         turn,
         aligned_zeros(2, np.uint64),
+        script.meetings[: script.edges].ravel(),
+        script.edges,
+        script.takes_turns,
+        aligned_zeros(script.edges, np.int8),
         setting.with_scores,
         log.reshape(-1),
         *log.shape,
@@ -152,12 +175,23 @@ def guessing_world(
     def last_agent(member: int) -> LastAgent:
         shape = map(spaces.Discrete, (script.objects, script.words))
         agent = rules[setting.kinds[member]](*shape, np.random.default_rng(0))
-        agent.memory.block[:] = watcher.blocks[member]
+        agent.memory.block[:] = watcher.lexicons.blocks[member]
         return LastAgent(agent, ())
 
     def advance(first: int, budget: int) -> None:
         play(first, budget)
         if recording and outcomes.finished[0]:
             recording.agents = {first + outcomes.finished.item() - 1: last_agent}
+            if recording.games:
+                _record(recording, setting, log)
 
     yield advance
+
+
+def _record(recording: Recording, setting: GuessingSetting, log: Ints) -> None:
+    phases = np.split(log, setting.timeline.starts[1:])
+    for script, games in zip(setting.phases, phases, strict=True):
+        *members, topics, words, guesses = games[:, :LOGGED].T
+        contexts = games[:, LOGGED : LOGGED + script.context]
+        places = (contexts == guesses[:, None]).argmax(axis=1)
+        recording.add_batch(script, [topics, contexts, words, places, guesses], members)

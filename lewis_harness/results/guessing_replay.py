@@ -9,7 +9,7 @@ from lewis_env.checks import Floats, InputError, whole_number
 from lewis_env.games.guessing import GuessingGame
 from lewis_env.measures.dialects import Dialects, dialects_where
 from lewis_env.measures.thresholds import bar
-from lewis_harness.engine.guessing_log import LOGGED, GuessingRecording
+from lewis_harness.engine.recording import Recording
 from lewis_harness.jobs.guessing import GuessingSetting, parts_of
 from lewis_harness.reports.formats import Table
 from lewis_harness.reports.lexicon_tables import lexicon_table
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SHOWN_ROWS = 30
+OWN_COLUMNS = 7  # of a history, besides the context
 
 
 class GuessingReplay(Replay):
@@ -47,14 +48,17 @@ class GuessingReplay(Replay):
         import pandas as pd
 
         games, widest = int(self.frames[-1]), max(script.context for script in self._phases)
-        check_cells(games, len(LOGGED) + widest)
-        self._play_into(recording := GuessingRecording(games, widest))
-        log, names = recording.log, np.array(self._script.agents, object)
-        speaker, hearer, topic, word, guess = log[:, : len(LOGGED)].T
-        columns = {"game": np.arange(games) + 1, "speaker": names[speaker], "hearer": names[hearer]}
-        contexts = [tuple(row[row >= 0].tolist()) for row in log[:, len(LOGGED) :]]
-        played = {"context": contexts, "topic": topic, "word": word, "guess": guess}
-        return pd.DataFrame(columns | played | {"success": (guess == topic).astype(np.float64)})
+        check_cells(games, OWN_COLUMNS + widest)
+        self._play_into(recording := Recording(games))
+        names, phases = np.array(self._script.agents, object), []
+        for _, (topic, context, word, _, guess), (speaker, hearer) in recording.batches():
+            who = {"speaker": names[speaker], "hearer": names[hearer]}
+            seen = {"context": list(map(tuple, context.tolist())), "topic": topic}
+            done = {"word": word, "guess": guess, "success": (guess == topic).astype(np.float64)}
+            phases.append(pd.DataFrame(who | seen | done))
+        history = pd.concat(phases, ignore_index=True)
+        history.insert(0, "game", history.index + 1)
+        return history
 
     def table(self, frame: int = -1, rows: int | None = None) -> Table:
         """Each object's greedy words, who says them, and how well they are understood.

@@ -138,7 +138,9 @@ def test_the_judge_follows_any_changes_of_scores(seed, bar):
     for member, thing, word, score in rng.integers((0, 0, 0, -1), (3, 5, 3, 4), (60, 4)).tolist():
         agents[member].counts[thing, word] = shared[thing, word] if score == 3 else score
         judge.read(member, agents[member])
-        assert judge.passed() == (min(rates(game, [each.counts for each in agents])) > bar + 1e-9)
+        exact = rates(game, [each.counts for each in agents])
+        assert judge.passed() == (min(exact) > bar + 1e-9)
+        assert judge.successes(0) == pytest.approx(exact)
 
 
 @pytest.mark.parametrize("learner", ["lexicon", "cross-situational"])
@@ -152,7 +154,7 @@ def test_both_engines_play_alike(learner):
 def test_play_earns_what_the_exact_success_says():
     options = {"runs": 4000, "max_games": 9, "checkpoints": [8, 9]}
     for learner in ("lexicon", "cross-situational"):
-        results = simulate(RING, learner, **options)
+        results = simulate(RING.replace(directed=True), learner, **options)  # no turn is due
         assert_mean(results.curve("earned")[:, 1] - results.curve("success")[:, 0], 0)
 
 
@@ -215,6 +217,55 @@ def changed(**methods):
 def test_refusals(learner, keywords, message):
     with pytest.raises(InputError, match=message):
         simulate(SMALL, learner, runs=1, **keywords)
+
+
+@pytest.mark.parametrize("objects", [2, 5])
+def test_a_place_is_not_taken_for_an_object_when_all_are_in_view(objects):
+    by_place = changed(hear=lambda self, context, word: self.pick(self.counts[context, word]))
+    with pytest.raises(InputError, match=r"must give the object itself, context\[place\]"):
+        simulate(GuessingGame(objects), by_place, runs=1)
+    assert simulate(GuessingGame(objects), partial(Counter, power=1), runs=2).converged.all()
+
+
+def test_good_speaking_does_not_make_up_for_hearing_at_random():
+    deaf = changed(hear=lambda self, context, word: context[0])
+    with pytest.raises(InputError, match=r"its hear\(\) hardly follows them"):
+        simulate(SMALL, deaf, runs=1, hold=5000)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+def test_neighbours_take_turns_throughout_a_run(engine):
+    options = {"seed": 0, "max_games": 90, "schedule": [{"at": 41, "context": 2}], "engine": engine}
+    for game in (SMALL, RING):
+        history = lewis_harness.replay(game, "lexicon", run=0, **options).history
+        edges = history.groupby(history[["speaker", "hearer"]].apply(frozenset, axis=1))
+        assert len(edges) == game.script.edges
+        for _, own in edges:
+            assert own.speaker.tolist()[1:] == own.hearer.tolist()[:-1]
+    firsts = [lewis_harness.replay(SMALL, "lexicon", run=run, **options) for run in range(8)]
+    assert {each.history.speaker[0] for each in firsts} == {"agent_0", "agent_1"}
+
+
+def test_a_convention_that_came_while_nobody_judged_is_seen_at_once():
+    class Quick(Counter):
+        def learn(self, context, word, topic, payoff):
+            self.counts = np.eye(*self.counts.shape)
+
+    crowd, schedule = SMALL.replace(nodes=12), [{"at": 60, "context": 2}]
+    results = simulate(crowd, Quick, runs=3, max_games=90, schedule=schedule, checkpoints=[90])
+    assert results.games.tolist() == [1, 1, 1]
+
+
+def test_agents_that_share_a_model_are_judged_by_it_as_it_is():
+    def sharing(objects, words, rng):
+        agent = Counter(objects, words, rng)
+        agent.counts, table[:] = table, 0.1
+        return agent
+
+    table, crowd = np.zeros((6, 9)), SMALL.replace(nodes=12)
+    results = simulate(crowd, sharing, runs=3, max_games=200)
+    followed = simulate(crowd, sharing, runs=3, max_games=200, checkpoints=range(1, 201))
+    assert (results.games == (followed.curve("worst_edge") > 0.99).argmax(axis=1) + 1).all()
 
 
 def test_learners_that_do_not_fit_the_game():
