@@ -6,33 +6,32 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-import typer
+import click
 
 from lewis_env.checks import InputError
 from lewis_harness.cli import playing, reading
-from lewis_harness.cli.arguments import Command, with_option_name
+from lewis_harness.cli.arguments import with_option_name
 from lewis_harness.cli.output import remark
 
-UsageError: Any = typer.BadParameter.__base__  # Typer does not export it
 
-app = typer.Typer(
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order given, not that of the alphabet."""
+        return list(self.commands)
+
+
+app = _Commands(
     help="Learning in Lewis signaling games.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    commands=[
+        *(playing.compare, playing.run, reading.agents, reading.theory, playing.paper),
+        *(playing.sweep, reading.report, reading.replay, playing.evolve),
+    ],
     context_settings={
         "help_option_names": ["-h", "--help"],
         "token_normalize_func": lambda token: token.lower().replace("_", "-"),
     },
 )
-for _command in (
-    *(playing.compare, playing.run, reading.agents, reading.theory, playing.paper),
-    *(playing.sweep, reading.report, reading.replay, playing.evolve),
-):
-    app.command(cls=Command)(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -45,7 +44,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.path.append(os.getcwd())  # for specs such as my_module:MyAgent
     try:
         sys.exit(app(arguments, prog_name="lewis", standalone_mode=False) or 0)
-    except UsageError as error:  # left to Typer, a long line would break inside a word
+    except click.Abort as abort:
+        if isinstance(abort.__cause__, EOFError):  # a learner's, which Click takes for the user's
+            raise abort.__cause__ from None
+        sys.exit(130)
+    except click.UsageError as error:  # left to Click, a long line would break inside a word
         error.show(message := io.StringIO())
         remark(message.getvalue().rstrip())
         sys.exit(2)

@@ -1,14 +1,11 @@
 """The options that commands share, and how a command takes them."""
 
-import inspect
 from collections.abc import Callable, Sequence
-from functools import wraps
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import typer
-from typer.core import TyperCommand
+import click
 
 from lewis_env.checks import InputError, refusal
 from lewis_env.specs import make_learner, parse_value
@@ -25,7 +22,9 @@ from lewis_harness.cli.parsing import (
 )
 from lewis_harness.jobs.learners import ROLES
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+JSON = click.Option(
+    ["--json", "as_json"], is_flag=True, help="Print one JSON document and nothing else."
+)
 Given = dict[str, Any]
 
 
@@ -159,59 +158,60 @@ _NAMES = {*ANY_GAME, *RUNS, "agent", "sender", "receiver", "relay", "figure", "r
 _NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns", "page", "asker"}
 
 
-class Command(TyperCommand):
+class Command(click.Command):
     """Its help has sections if it is long, and a yes-or-no option given alone means yes."""
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         parameters = self.get_params(ctx)
         if len(parameters) < len(ANY_GAME):
             return super().format_options(ctx, formatter)
         sections = {"Learners": ROLES, **GAME_SECTIONS, "Runs": {*RUNS, "relabel", "keep"}}
-        records: dict[str, list[Any]] = {title: [] for title in (*sections, "Output")}
+        records: dict[str, list[tuple[str, str]]] = {title: [] for title in (*sections, "Output")}
         for each in parameters:
             title = next((title for title in sections if each.name in sections[title]), "Output")
-            records[title].append(each.get_help_record(ctx))
+            if record := each.get_help_record(ctx):
+                records[title].append(record)
         width = max(len(term) for rows in records.values() for term, _ in rows)
         for title, rows in records.items():
             with formatter.section(title):
                 formatter.write_dl([(term.ljust(width), text) for term, text in rows])
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _with_yes(args))
 
 
-def taking(**groups: dict[str, Keyword]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command an option for each keyword. Those given reach it as a dict for each group."""
+def command(
+    *own: click.Parameter, **groups: dict[str, Keyword]
+) -> Callable[[Callable[..., None]], Command]:
+    """It has an option for each keyword too. Those given reach it as a dict for each group."""
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
+    def decorate(function: Callable[..., None]) -> Command:
         def gathered(**given: Any) -> None:
             for group, keywords in groups.items():
                 texts = {key: given.pop(key) for key in keywords}
                 given[group] = {
                     key: _parsed(key, keywords[key], t) for key, t in texts.items() if t
                 }
-            command(**given)
+            function(**given)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
         added = [
-            inspect.Parameter(
-                key,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[
-                    list[str] | None,  # so that an option which is given twice shows
-                    typer.Option(_flag(key), metavar=keyword.placeholder, help=keyword.help),
-                ],
-            )
+            repeated(key, keyword.placeholder, keyword.help)  # so that one given twice shows
             for keywords in groups.values()
             for key, keyword in keywords.items()
         ]
-        gathered.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-        gathered.__annotations__ = {each.name: each.annotation for each in own + added}
-        return gathered
+        return Command(
+            function.__name__, callback=gathered, params=[*own, *added], help=function.__doc__
+        )
 
     return decorate
+
+
+def repeated(key: str, placeholder: str, help: str) -> click.Option:
+    return click.Option([_flag(key)], multiple=True, metavar=placeholder, help=help)
+
+
+def switch(key: str, help: str) -> click.Option:
+    return click.Option([_flag(key)], is_flag=True, help=help)
 
 
 def with_option_name(message: str) -> str:
@@ -236,10 +236,10 @@ def _with_yes(words: Sequence[str]) -> list[str]:
     ]
 
 
-def _parsed(key: str, keyword: Keyword, texts: list[str]) -> Any:
+def _parsed(key: str, keyword: Keyword, texts: Sequence[str]) -> Any:
     text, *others = dict.fromkeys(texts)
     if others:
-        raise refusal(_flag(key), "given once", texts)
+        raise refusal(_flag(key), "given once", list(texts))
     if not text.strip():
         raise refusal(_flag(key), "given a value", text)
     try:

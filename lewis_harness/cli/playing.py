@@ -3,19 +3,29 @@
 import secrets
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from lewis_env.checks import InputError
 from lewis_env.games.building import make_game, two_player_game
 from lewis_env.games.keywords import ERRORS
 from lewis_harness import experiments
 from lewis_harness.cli import arguments, parsing
-from lewis_harness.cli.arguments import FIGURE, Given, Json, Keyword, check_spec, path, taking, word
+from lewis_harness.cli.arguments import (
+    FIGURE,
+    JSON,
+    Given,
+    Keyword,
+    check_spec,
+    command,
+    path,
+    repeated,
+    switch,
+    word,
+)
 from lewis_harness.cli.output import learners_printing, print_json, remark, say, show
 from lewis_harness.jobs.options import Options
 from lewis_harness.reports.formats import Table
@@ -36,17 +46,14 @@ EARLY_COLUMNS = (
     "held-out",
     "topsim",
 )
-Relabel = Annotated[
-    bool | None,
-    typer.Option(
-        "--relabel/--no-relabel",
-        help="Give the responses random labels in each run. [default: on]",
-    ),
-]
-Keep = Annotated[
-    bool | None,
-    typer.Option("--keep/--no-keep", help="Save each run's last policies in the folder of --out."),
-]
+_RELABEL = click.Option(
+    ["--relabel/--no-relabel"],
+    default=None,
+    help="Give the responses random labels in each run. [default: on]",
+)
+_KEEP = click.Option(
+    ["--keep/--no-keep"], default=None, help="Save each run's last policies in the folder of --out."
+)
 _SPEC = "name:key=value,…, package.module:attribute or file.py:attribute."
 _ROLES = {
     "agent": word("SPEC", f"The learner in every role: {_SPEC}"),
@@ -57,15 +64,23 @@ _ROLES = {
 }
 
 
-@taking(roles=_ROLES, game=arguments.ANY_GAME, options=arguments.RUNS, files=FIGURE)
+@command(
+    _RELABEL,
+    _KEEP,
+    JSON,
+    roles=_ROLES,
+    game=arguments.ANY_GAME,
+    options=arguments.RUNS,
+    files=FIGURE,
+)
 def run(
     roles: Given,
     game: Given,
     options: Given,
     files: Given,
-    relabel: Relabel = None,
-    keep: Keep = None,
-    as_json: Json = False,
+    relabel: bool | None,
+    keep: bool | None,
+    as_json: bool,
 ) -> None:
     """Play one sender with one receiver.
 
@@ -87,17 +102,23 @@ def run(
         _save(study, figure)
 
 
-@taking(game=arguments.ANY_GAME, options=arguments.RUNS, files=FIGURE)
+@command(
+    repeated("agent", "SPEC", f"A learner; repeat it. {_SPEC}"),
+    _RELABEL,
+    _KEEP,
+    JSON,
+    game=arguments.ANY_GAME,
+    options=arguments.RUNS,
+    files=FIGURE,
+)
 def compare(
     game: Given,
     options: Given,
     files: Given,
-    agent: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help=f"A learner; repeat it. {_SPEC}")
-    ] = None,
-    relabel: Relabel = None,
-    keep: Keep = None,
-    as_json: Json = False,
+    agent: Sequence[str],
+    relabel: bool | None,
+    keep: bool | None,
+    as_json: bool,
 ) -> None:
     """Compare learners in a table and a figure.
 
@@ -109,7 +130,7 @@ def compare(
     figure = _figure_path(files)
 
     def work() -> Study:
-        for spec in agent or ():
+        for spec in agent:
             check_spec("agent", spec)
         keywords, chosen = _with_small_game(game, options)
         return experiments.compare(
@@ -130,13 +151,13 @@ def compare(
     _end(study)
 
 
-@taking(work={"out": path("DIR", "Where results go.")} | arguments.WORK)
-def sweep(
-    file: Annotated[Path, typer.Argument(metavar="FILE.toml")],
-    work: Given,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it and show its size.")] = False,
-    as_json: Json = False,
-) -> None:
+@command(
+    click.Argument(["file"], type=Path, metavar="FILE.toml"),
+    switch("dry_run", "Check it and show its size."),
+    JSON,
+    work={"out": path("DIR", "Where results go.")} | arguments.WORK,
+)
+def sweep(file: Path, work: Given, dry_run: bool, as_json: bool) -> None:
     """Play a grid of games, learners and parameters.
 
     The same command goes on after a break. A folder also takes a file with just new settings, or
@@ -155,23 +176,16 @@ def sweep(
     _end(study)
 
 
-@taking(
+@command(
+    switch("quick", "Play few runs."),
+    repeated("figure", "NAME", "Only 2, 3, 4, 6, 8, 9, softmax, decay, optimism or others."),
     work=arguments.WORK
     | {
         "seed": Keyword("S", "The seed. [default: the folder's, or 0]"),
         "out": path("DIR", "Where all goes. [default: lewis-paper]"),
-    }
+    },
 )
-def paper(
-    work: Given,
-    quick: Annotated[bool, typer.Option("--quick", help="Play few runs.")] = False,
-    figure: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Only 2, 3, 4, 6, 8, 9, softmax, decay, optimism or others."
-        ),
-    ] = None,
-) -> None:
+def paper(work: Given, quick: bool, figure: Sequence[str]) -> None:
     """Reproduce the paper's figures, and judge its claims."""
     from lewis_harness.paper import reproduce
 
@@ -181,7 +195,9 @@ def paper(
     remark(f"The page is {out / 'index.html'}")
 
 
-@taking(
+@command(
+    switch("continuous", "Continuous time."),
+    JSON,
     game=arguments.GAME,
     options=arguments.SEED
     | {
@@ -191,13 +207,7 @@ def paper(
     },
     files={"figure": path("FILE", "For two types: the phase portrait.")},
 )
-def evolve(
-    game: Given,
-    options: Given,
-    files: Given,
-    continuous: Annotated[bool, typer.Option("--continuous", help="Continuous time.")] = False,
-    as_json: Json = False,
-) -> None:
+def evolve(game: Given, options: Given, files: Given, continuous: bool, as_json: bool) -> None:
     """Measure the basins of the replicator dynamics."""
     from lewis_env import evolution
 
@@ -270,7 +280,7 @@ def _end(study: Study) -> None:
             sys.stderr.write(problem.trace)
         remark(f"Error: {problem}")
     if study.problems:
-        raise typer.Exit(2 if all(refusals) else 1)
+        sys.exit(2 if all(refusals) else 1)
 
 
 def _kept(keep: bool | None, options: Given) -> bool | None:

@@ -3,30 +3,28 @@
 import inspect
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from lewis_env.checks import InputError, one_of, whole_number
 from lewis_env.games.building import two_player_game
 from lewis_env.protocol import for_role
 from lewis_env.specs import make_learner, registered
 from lewis_harness.cli import arguments, parsing
-from lewis_harness.cli.arguments import Given, Json, Keyword, path, taking
+from lewis_harness.cli.arguments import JSON, Given, Keyword, command, path
 from lewis_harness.cli.output import learners_printing, print_json, say, show
 from lewis_harness.jobs.labels import describe_game
 from lewis_harness.jobs.learners import profile
 from lewis_harness.reports.formats import Table
 from lewis_harness.reports.tables import marked
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
+_FOLDER = click.Argument(["folder"], type=Path, metavar="DIR")
 CHANCES = (0.1, 0.5, 0.9, 0.99)
 
 
-def agents(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A learner.")] = None,
-    as_json: Json = False,
-) -> None:
+@command(click.Argument(["name"], required=False), JSON)
+def agents(name: str | None, as_json: bool) -> None:
     """List the learners, or describe one.
 
     With a name it shows the learner's parameters, their defaults, and its source.
@@ -42,7 +40,8 @@ def agents(
         say("† sees the whole game after it ends.")
 
 
-@taking(
+@command(
+    JSON,
     game=arguments.PRIOR,
     options={
         "chance": Keyword(
@@ -50,7 +49,7 @@ def agents(
         )
     },
 )
-def theory(game: Given, options: Given, as_json: Json = False) -> None:
+def theory(game: Given, options: Given, as_json: bool) -> None:
     """Predict the games to a convention, without errors.
 
     The theory is that of win-stay/lose-inaction.
@@ -87,7 +86,8 @@ def theory(game: Given, options: Given, as_json: Json = False) -> None:
     show(Table(["", "", "games"], rows, caption, names=2))
 
 
-@taking(
+@command(
+    _FOLDER,
     options={
         "out": path("DIR", "Where they go. [default: that folder]"),
         "columns": Keyword(
@@ -95,19 +95,20 @@ def theory(game: Given, options: Given, as_json: Json = False) -> None:
             "The tables' columns, by their titles or as swept parameters.",
             lambda text: [name.strip() for name in text.split(",")],
         ),
-    }
+    },
 )
-def report(folder: Folder, options: Given) -> None:
+def report(folder: Path, options: Given) -> None:
     """Write a page and tables from saved results.
 
-    The page is HTML, and the tables are CSV, Markdown and LaTeX.
+    DIR is a folder of results. The page is HTML, and the tables are CSV, Markdown and LaTeX.
     """
     from lewis_harness import reporting
 
     print(reporting.report(folder, **options))
 
 
-@taking(
+@command(
+    _FOLDER,
     options={
         "run": Keyword("K", "The run's index. [default: the first that failed, or 0]"),
         "setting": Keyword("K", "The setting's position, if there are several."),
@@ -115,8 +116,11 @@ def report(folder: Folder, options: Given) -> None:
     files=arguments.FIGURE
     | {"animation": path("FILE", "Write a GIF."), "page": path("FILE", "Write an HTML page.")},
 )
-def replay(folder: Folder, options: Given, files: Given) -> None:
-    """Play one saved run again, and show how it ended."""
+def replay(folder: Path, options: Given, files: Given) -> None:
+    """Play one saved run again, and show how it ended.
+
+    DIR is a folder of results.
+    """
     from lewis_harness.drawing import checked_path
     from lewis_harness.results.store import load
 

@@ -193,7 +193,7 @@ def test_compare_shows_a_rules_row_before_slower_learners_begin(lewis, monkeypat
 
 def test_help_fits_80_columns_with_whole_words_and_summaries(lewis, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    commands = {each.callback.__name__: each.callback.__doc__ for each in app.registered_commands}
+    commands = {name: each.help for name, each in app.commands.items()}
     overview = lewis("--help").stdout
     for name, about in commands.items():
         assert about.splitlines()[0] in overview
