@@ -39,7 +39,6 @@ nav:
   - docs/getting-started.md
   - Games:
       - docs/games.md
-      - docs/messages.md
       - docs/environments.md
       - docs/theory.md
   - Learners:
@@ -49,6 +48,7 @@ nav:
       - docs/trainers.md
   - Experiments:
       - docs/experiments.md
+      - docs/languages.md
       - docs/sweeps.md
       - docs/schedules.md
       - docs/trained-agents.md
