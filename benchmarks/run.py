@@ -8,6 +8,7 @@ import sys
 import batches
 import compositional
 import engine
+import features
 import forms
 import guessing
 import interfaces
@@ -29,6 +30,7 @@ BENCHMARKS = {
         *(loops.loops, loops.dialogue_success),
         *(guessing.guessing_cost, guessing.guessing_growth, guessing.guessing_games),
         forms.forms,
+        features.features,
         messages.message_runs,
         compositional.compositional,
         language.topographic_similarity,
