@@ -70,8 +70,12 @@ def count_of(space: Space) -> int:
 def _number(name: str, row: Any, parts: Parts) -> int:
     if not parts:
         return row
+    if not (row.__class__ is np.ndarray and row.dtype.kind == "i" and row.shape == (len(parts),)):
+        row = checked_rows(name, row, parts)
     number = 0
-    for value, size in zip(checked_rows(name, row, parts).tolist(), parts, strict=True):
+    for value, size in zip(row.tolist(), parts, strict=False):
+        if not 0 <= value < size:
+            checked_rows(name, row, parts)  # raises
         number = number * size + value
     return number
 
