@@ -110,8 +110,8 @@ def _options(given: dict[str, Any], saved: dict[str, Any]) -> Options:
     to_the_cap = saved and "checkpoints" not in given and saved["max_games"] in saved["checkpoints"]
     if to_the_cap and options.max_games > saved["max_games"]:
         raise InputError(
-            "max_games cannot be raised, since the folder's checkpoints are spread up to its cap. "
-            "To keep them where they are, give them as a list"
+            "max_games cannot be raised alone, since the folder's checkpoints end at its cap. "
+            f"To keep them where they are, give checkpoints={saved['checkpoints']} again"
         )
     return options
 

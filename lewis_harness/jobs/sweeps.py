@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import reprlib
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -194,14 +195,23 @@ def _games(blocks: dict[str, Axes], folder: Path) -> list[_GamePoint]:
             graph = keywords.get("graph")
             if isinstance(graph, str | Path) and Path(graph).suffix:  # no graph's name has one
                 keywords["graph"] = folder / Path(graph).expanduser()
-            with at(place):
+            try:
                 game = make_game(**keywords)
                 if (key := game_key(game.keywords())) in points:
                     raise InputError(f"{describe_game(game)} stands twice in the grid")
+            except InputError as error:
+                raise InputError(f"{place}: {error}{_combination(varied)}") from None
             points[key] = _GamePoint(
                 game, varied, fixed, f", {place}" if len(blocks) > 1 else "", place
             )
     return list(points.values())
+
+
+def _combination(varied: dict[str, Any]) -> str:
+    if len(varied) < 2:
+        return ""
+    values = ", ".join(f"{key}={reprlib.repr(value)}" for key, value in varied.items())
+    return f" (at {values}). Values that go only with some others need [[game]] tables of their own"
 
 
 def _learners(blocks: dict[str, Axes], folder: Path) -> list[_LearnerPoint]:

@@ -147,7 +147,7 @@ def test_runs_played_under_a_higher_cap_wait_until_all_are(tmp_path, monkeypatch
     [
         ({"criterion": "cumulative", "hold": 0}, {}, "cumulative"),
         ({"checkpoints": 4}, {}, "a count of them"),
-        ({"checkpoints": 4}, {"checkpoints": None}, "give them as a list"),
+        ({"checkpoints": 4}, {"checkpoints": None}, r"give checkpoints=\[.*, 40\] again"),
         ({"game": {"payoffs": [[2, 0], [0, 1]]}, "hold": 0}, {}, "without a threshold"),
         ({"schedule": [{"at": 10, "error": 0.1}], "engine": "env", "runs": 2}, {}, "a schedule"),
         ({}, {"game": {"types": 2}}, "which this job lacks"),

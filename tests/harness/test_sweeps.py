@@ -199,3 +199,9 @@ def test_policies_and_networks_are_drawn(tmp_path):
     _, *groups = run.draw().axes[0].collections
     assert len(groups) == len(set(run.dialects().conventions)) > 1
     assert sum(len(group.get_offsets()) for group in groups) == 30
+
+
+def test_a_grid_says_which_combination_makes_no_game():
+    game = {"attributes": [2, 2], "variable_length": [True, False], "length_cost": [0, 0.1]}
+    with pytest.raises(InputError, match=r"at variable_length=False, length_cost=0.1\).*tables"):
+        sweep({"game": game, "learner": "q-learning"}, dry_run=True)
