@@ -8,7 +8,8 @@ import numpy as np
 
 from lewis_env.checks import known_keys, whole_number
 from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
-from lewis_env.games.script import TYPE, Factor, Script, ScriptWriter
+from lewis_env.games.script import TYPE, Factor, Script
+from lewis_env.games.script_writer import ScriptWriter
 
 DIALOGUE_KEYS = ("facts", "name", "error", *ERRORS)
 MAX_FACTS = 12

@@ -13,7 +13,8 @@ from lewis_env.games.keywords import ByKeywords, checked_name
 from lewis_env.games.meanings import Meanings
 from lewis_env.games.network import GRAPH_KEYS, Network
 from lewis_env.games.pair import MAX_SYMBOLS
-from lewis_env.games.script import TYPE, Factor, Script, ScriptWriter
+from lewis_env.games.script import TYPE, Factor, Script
+from lewis_env.games.script_writer import ScriptWriter
 
 GUESSING_KEYS = ("name", "objects", "words", "context", "feedback", *GRAPH_KEYS)
 FEEDBACKS = ("none", "payoff", "point")  # each shows what the one before does, and more

@@ -22,7 +22,8 @@ from lewis_env.checks import (
 )
 from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
 from lewis_env.games.meanings import Meanings
-from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Variable
+from lewis_env.games.script import TYPE, Factor, Payoff, Script, Variable
+from lewis_env.games.script_writer import ScriptWriter
 
 END = 0
 MAX_VALUES = 1 << 16  # of an attribute, and symbols in a vocabulary

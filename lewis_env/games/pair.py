@@ -19,7 +19,8 @@ from lewis_env.checks import (
 )
 from lewis_env.games.chance import normalised
 from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
-from lewis_env.games.script import TYPE, Factor, Payoff, Script, ScriptWriter, Term, Variable
+from lewis_env.games.script import TYPE, Factor, Payoff, Script, Term, Variable
+from lewis_env.games.script_writer import ScriptWriter
 from lewis_env.games.transitions import LOOPS, checked_transitions, named_loop, reachable
 
 MAX_SYMBOLS = 4096

@@ -11,7 +11,8 @@ import numpy as np
 
 from lewis_env.checks import InputError, Ints, one_of, refusal, whole_number
 from lewis_env.games.pair import MAX_SYMBOLS, Game
-from lewis_env.games.script import TYPE, Factor, Move, Script, ScriptWriter, Variable
+from lewis_env.games.script import TYPE, Factor, Move, Script, Variable
+from lewis_env.games.script_writer import ScriptWriter
 
 ROLES = ("sender", "relay", "receiver")
 MAX_PLAYERS = 32

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lewis_env import Game, Population, Wiring, chain, team
-from lewis_env.games.script import TYPE, Derive, Draw, Error, Factor, ScriptWriter
+from lewis_env.games.script import TYPE, Derive, Draw, Error, Factor
+from lewis_env.games.script_writer import ScriptWriter
 from lewis_env.measures import contraction, exact
 from support import DIAMOND
 

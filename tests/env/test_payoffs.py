@@ -3,7 +3,8 @@ import numpy as np
 from lewis_env import Game, team
 from lewis_env.games import payoffs
 from lewis_env.games.payoffs import possible_payoffs
-from lewis_env.games.script import TYPE, Factor, ScriptWriter
+from lewis_env.games.script import TYPE, Factor
+from lewis_env.games.script_writer import ScriptWriter
 
 
 def test_a_pair_gets_its_matrices():

@@ -12,7 +12,8 @@ from pettingzoo.test import api_test
 import lewis_env
 from lewis_env import Game, InputError
 from lewis_env.envs.referee import Referee
-from lewis_env.games.script import TYPE, Factor, Script, ScriptWriter
+from lewis_env.games.script import TYPE, Factor, Script
+from lewis_env.games.script_writer import ScriptWriter
 from support import assert_mean, assert_share
 
 RNG = np.random.default_rng(0)

@@ -18,7 +18,8 @@ import lewis_env
 from lewis_agents import Frozen, Pair, RothErev, frozen
 from lewis_agents.runtime.sampling import mix, uniform
 from lewis_env import Game, Population, Wiring, chain, team
-from lewis_env.games.script import TYPE, Factor, ScriptWriter
+from lewis_env.games.script import TYPE, Factor
+from lewis_env.games.script_writer import ScriptWriter
 from lewis_env.measures import exact, thresholds
 from lewis_env.protocol import for_role
 from lewis_harness import simulate

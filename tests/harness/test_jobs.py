@@ -14,7 +14,8 @@ import pytest
 
 from lewis_agents import RothErev
 from lewis_env import Game, InputError, chain
-from lewis_env.games.script import TYPE, Factor, ScriptWriter
+from lewis_env.games.script import TYPE, Factor
+from lewis_env.games.script_writer import ScriptWriter
 from lewis_harness import compare, replay, simulate, sweep
 from lewis_harness.jobs import remote, scheduling
 from lewis_harness.jobs.learners import lineup
