@@ -7,10 +7,11 @@ import gymnasium
 import pettingzoo
 
 from lewis_env.checks import InputError
+from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.batch import BatchedGame
+from lewis_env.envs.guessing import GuessingEnv
 from lewis_env.envs.order import OrderError
 from lewis_env.envs.parallel import ParallelSignalingEnv
-from lewis_env.envs.presets import env
 from lewis_env.games.building import make_game
 from lewis_env.games.dialogue import Dialogue, dialogue
 from lewis_env.games.guessing import GuessingGame
@@ -31,6 +32,8 @@ from lewis_env.measures.pair import (
 from lewis_env.protocol import Agent, BatchAgent, Learner, RunInfo, TwoWayAgent
 from lewis_env.specs import make_learner
 
+SignalingEnv.own_forms[GuessingGame] = GuessingEnv
+env = SignalingEnv
 parallel_env = ParallelSignalingEnv
 
 __all__ = [
@@ -73,7 +76,7 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'lewis_env' has no attribute {name!r}")
 
 
-pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.presets:env")
+pettingzoo.register("aec", "lewis/signaling-v0", "lewis_env.envs.aec:SignalingEnv")
 pettingzoo.register("aec", "lewis/guessing-v0", "lewis_env.envs.guessing:GuessingEnv")
 pettingzoo.register(
     "parallel", "lewis/signaling-v0", "lewis_env.envs.parallel:ParallelSignalingEnv"

@@ -78,11 +78,11 @@ def finite_array(name: str, value: Any, dimensions: int | None, allowed: str) ->
 
 def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     """Return the choice that `value` spells, whatever its case, spaces, `-` and `_`."""
-    by_spelling = {_spelling(choice): choice for choice in choices}
-    spelling = _spelling(str(value))
-    if spelling in by_spelling:
-        return by_spelling[spelling]
-    nearest = difflib.get_close_matches(spelling, by_spelling, n=1, cutoff=0.5)
+    by_spelling = {spelling(choice): choice for choice in choices}
+    typed = spelling(str(value))
+    if typed in by_spelling:
+        return by_spelling[typed]
+    nearest = difflib.get_close_matches(typed, by_spelling, n=1, cutoff=0.5)
     hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
     allowed = ", ".join(by_spelling.values()) or "none"
     raise InputError(f"{name} {value!r} is unknown.{hint} Allowed: {allowed}")
@@ -92,8 +92,8 @@ def known_keys(name: str, given: Iterable[tuple[str, Any]], keys: Iterable[str])
     """Respell each given key as one of `keys`, and refuse one that stands twice."""
     keys = list(keys)
     found: dict[str, Any] = {}
-    for spelling, value in given:
-        key = spelling if spelling in keys else one_of(name, spelling, keys)
+    for typed, value in given:
+        key = typed if typed in keys else one_of(name, typed, keys)
         if key in found:
             raise InputError(f"{name} {key!r} is given twice")
         found[key] = value
@@ -137,5 +137,6 @@ def _is_real(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def _spelling(text: str) -> str:
+def spelling(text: str) -> str:
+    """The same for all ways to type it."""
     return "-".join(text.lower().replace("_", " ").split())

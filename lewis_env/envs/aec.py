@@ -1,13 +1,13 @@
 """The PettingZoo AEC environment, for any game."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from lewis_env.checks import refusal
+from lewis_env.checks import InputError, refusal
 from lewis_env.envs import rendering
 from lewis_env.envs.actions import Size, action_check, action_size, space_of
 from lewis_env.envs.observations import Encoding
@@ -18,6 +18,7 @@ from lewis_env.envs.options import (
     checked_render_mode,
     episode_rounds,
     fixed,
+    game_class,
 )
 from lewis_env.envs.order import NOT_RESET, OrderError
 from lewis_env.envs.records import Progress, Record, Value, record_of, state_of, state_size
@@ -40,7 +41,8 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     In a `MessageGame` observations and actions are rows, and off turn each part has its last
     symbol. In a feedback loop an episode begins from the prior, and when it is truncated the
-    player who would move next observes the next game.
+    player who would move next observes the next game. For a `GuessingGame` this makes its subclass
+    `GuessingEnv`.
 
     Args:
         game: A `Game`, `MessageGame` or anything else with a script; or give keywords.
@@ -61,6 +63,12 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     one_hot: bool
     nothing: int | dict[str, Value]
     referee: Referee
+    own_forms: ClassVar[dict[type, type["SignalingEnv"]]] = {}  # subclasses, by the game's class
+
+    def __new__(cls, game: Any = None, *_: Any, **keywords: Any) -> Self:
+        if cls is SignalingEnv:
+            cls = cls.own_forms.get(game_class(game, keywords), cls)  # type: ignore[assignment]
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -73,6 +81,11 @@ class SignalingEnv(AECEnv[str, Any, Any]):
     ) -> None:
         self._game = checked_game(game, keywords)
         script = self._game.script
+        if not isinstance(self, form := self.own_forms.get(type(self._game), SignalingEnv)):
+            raise InputError(
+                f"{type(self).__name__} cannot play a {type(self._game).__name__}: derive it from "
+                f"{form.__module__}.{form.__name__}"
+            )
         self._rounds, self._one_hot = episode_rounds(rounds, script), one_hot
         self.render_mode = checked_render_mode(render_mode)
         self._referee = Referee(script)

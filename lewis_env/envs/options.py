@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from lewis_env.checks import InputError, one_of, refusal, whole_number
-from lewis_env.games.building import make_game
+from lewis_env.games.building import kind_of, make_game
 from lewis_env.games.message import MESSAGE_KEYS
 from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Script, Scripted
@@ -25,6 +25,13 @@ def checked_game(game: Any, keywords: dict[str, Any]) -> Scripted:
     if isinstance(game, Scripted) and not keywords:
         return game
     return make_game(game, **keywords)
+
+
+def game_class(game: Any, keywords: Mapping[str, Any]) -> type:
+    """Of the game that `checked_game` would give, or of the one that it would wire."""
+    if game is None or isinstance(game, Mapping):
+        return kind_of(game or keywords)
+    return type(game)
 
 
 def checked_pair(game: GameOption, keywords: dict[str, Any]) -> Scripted:

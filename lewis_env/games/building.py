@@ -1,9 +1,9 @@
 """Any game from flat keywords: the form that env ids, the command and sweep files share."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from lewis_env.checks import InputError, known_keys, refusal
+from lewis_env.checks import InputError, known_keys, refusal, spelling
 from lewis_env.games.dialogue import DIALOGUE_KEYS, Dialogue
 from lewis_env.games.guessing import GUESSING_KEYS, GuessingGame
 from lewis_env.games.message import MESSAGE_KEYS, MessageGame
@@ -20,7 +20,7 @@ class Kind(NamedTuple):
 
     called: str
     keys: tuple[str, ...]
-    build: Callable[..., Any]
+    build: type
 
 
 _WIRINGS: dict[tuple[str, ...], Any] = {
@@ -35,6 +35,7 @@ _KINDS = (
     Kind("a guessing game", GUESSING_KEYS, GuessingGame),
 )
 _WIRED_KEYS = (*GAME_KEYS, *(key for keys in _WIRINGS for key in keys))
+_WIRED_SPELLINGS = set(map(spelling, _WIRED_KEYS))
 KEYS = tuple(dict.fromkeys([*_WIRED_KEYS, *(key for kind in _KINDS for key in kind.keys)]))
 
 
@@ -55,6 +56,12 @@ def make_game(game: AnyGame | None = None, **keywords: Any) -> AnyGame:
     if idle := [key for key in keywords if key not in wiring]:
         raise InputError(f"game is given, so {', '.join(idle)} must be left out")
     return _wired(game, keywords)
+
+
+def kind_of(keywords: Iterable[str]) -> type:
+    """The class that these keywords ask for, found without building the game."""
+    given = {spelling(str(key)) for key in keywords} - _WIRED_SPELLINGS
+    return next((kind.build for kind in _KINDS if given & set(map(spelling, kind.keys))), Game)
 
 
 def two_player_game(game: Game | None, keywords: dict[str, Any]) -> Game:

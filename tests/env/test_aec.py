@@ -35,6 +35,34 @@ def test_official_checks_pass_without_warnings(keywords):
     render_test(make)
 
 
+def test_env_is_a_class_to_test_against_and_to_derive_from():
+    class Counting(lewis_env.env):
+        def __init__(self, steps, size):
+            super().__init__(types=size)
+            self.steps = steps
+
+        def step(self, action):
+            self.steps += 1
+            super().step(action)
+
+    class Plain(lewis_env.env):
+        pass
+
+    own = Counting(10, size=4)
+    own.reset()
+    own.step(3)
+    assert (own.steps, own.agent_selection) == (11, "receiver_0")
+    assert isinstance(lewis_env.env(types=3), lewis_env.env)
+    guessing = lewis_env.GuessingGame(6)
+    for made in lewis_env.env(guessing), lewis_env.env(Objects=6), lewis_env.env({"objects": 6}):
+        assert isinstance(made, lewis_env.env) and made.possible_agents == ["agent_0", "agent_1"]
+        assert type(made).__name__ == "GuessingEnv"
+    with pytest.raises(
+        lewis_env.InputError, match=r"Plain cannot play .*GuessingEnv"
+    ):
+        Plain(guessing)
+
+
 def test_official_state_check():
     state_test(lewis_env.env(), lewis_env.parallel_env())
 
