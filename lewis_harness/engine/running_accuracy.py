@@ -3,6 +3,8 @@
 It is the sum, over meanings and messages, of how often the two go together times how often the
 receiver then finds the meaning. Each entry of a policy adds to one such factor, so a change costs
 the same however many sets of candidates there are.
+
+While only some rows are up to date, they can still prove that a few meanings lose too much.
 """
 
 import numpy as np
@@ -23,18 +25,63 @@ class RunningAccuracy(Struct):
     places: Ints  # by entry of the policies: its factor
     weights: Floats  # and what a probability of 1 adds to it
     factors: Floats
+    messages: int
+    rows_per_message: int  # of the receiver's policy: one for each set of candidates
+    suspects: Ints  # the meanings, with those first that lost most when they were last tried
+    claims: Floats  # by message: the greatest of its sender's factors among the meanings tried
     accuracy: float = 0.0
+    # A proof that the first `tried` suspects lose at least `proved`.
+    tried: int = 0
+    proved: float = 0.0
+    misheard: float = 0.0  # on their likeliest messages
+    pooled: float = 0.0  # whatever the receiver does, since a message gets one answer
+    usual_loss: float = 0.0  # of a suspect in the proof before
+    kept_suspects: int = 0
 
     def add(self, entry: int, change: float) -> None:
         place, amount = self.places[entry], self.weights[entry] * change
         self.factors[place] += amount
         self.accuracy += amount * self.factors[place ^ 1]
 
+    def begin_proof(self) -> None:
+        self.usual_loss = self.misheard / max(self.tried, 1)
+        self.tried = self.kept_suspects = 0
+        self.proved = self.misheard = self.pooled = 0.0
+        for message in range(self.messages):
+            self.claims[message] = 0.0
+
+    def likeliest_message(self) -> int:
+        """Of the next suspect, whose sender's row must be up to date."""
+        start, likeliest, most = 2 * self.suspects[self.tried] * self.messages, 0, 0.0
+        for message in range(self.messages):
+            share = self.factors[start + 2 * message]
+            if share > 0:
+                self.pooled += min(share, self.claims[message])
+                self.claims[message] = max(share, self.claims[message])
+                if share > most:
+                    likeliest, most = message, share
+        return likeliest
+
+    def count_loss(self, message: int) -> None:
+        """Of the next suspect on a message whose receiver's rows are up to date."""
+        meaning = self.suspects[self.tried]
+        place = 2 * (meaning * self.messages + message)
+        loss = self.factors[place] * (1 - self.factors[place + 1])
+        if loss >= self.usual_loss:
+            self.suspects[self.tried] = self.suspects[self.kept_suspects]
+            self.suspects[self.kept_suspects] = meaning
+            self.kept_suspects += 1
+        self.misheard += loss
+        self.tried += 1
+        # Candidates can tell meanings apart that share a message.
+        self.proved = max(self.misheard, self.pooled if self.rows_per_message == 1 else 0.0)
+
 
 def running_accuracy(game: Scripted | None) -> RunningAccuracy:
     """It starts from policies that are all 0."""
     if not isinstance(game, MessageGame):
-        return RunningAccuracy(False, np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
+        whole, real = np.zeros(1, np.int64), np.zeros(1)
+        return RunningAccuracy(False, whole, real, real, 0, 0, whole, real)
     heard, found, chances = _meanings_found(game.script)
     prior, messages = as_tables(game.script).prior, len(heard)
     sending = np.add.outer(np.arange(len(prior)) * messages, heard).ravel()
@@ -44,6 +91,10 @@ def running_accuracy(game: Scripted | None) -> RunningAccuracy:
         np.r_[2 * sending, 2 * receiving + 1],
         np.r_[prior.repeat(messages), np.tile(chances, messages)],
         aligned_zeros(2 * len(prior) * messages),
+        messages,
+        game.script.moves[1].observations // messages,
+        np.arange(len(prior)),
+        aligned_zeros(messages),
     )
 
 

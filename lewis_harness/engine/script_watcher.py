@@ -3,11 +3,14 @@
 An agent that changes is only marked. Its meetings are worked out again once they could be all
 that still fail, so a game costs the same on any size of sparse graph. Even then a meeting is
 left alone until its policies have moved so far that they could have crossed the threshold.
+
+Some rules change all their rows in every game. So large tables are first read in part, to show that
+a few types lose too much, for as long as that has cost less than reading them whole.
 """
 
 import numpy as np
 
-from lewis_agents.runtime.equations import ROW
+from lewis_agents.runtime.equations import ALL, ROW
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.runtime.table import GROUP, Table
 from lewis_env.checks import Floats, Ints
@@ -20,6 +23,7 @@ from lewis_harness.engine.running_accuracy import RunningAccuracy, running_accur
 from lewis_harness.engine.stages import NO_MOVE, Stage, best_by_type, stages
 
 CLEAN, EVERY_ROW = -2, -1
+LEAST_READ_IN_PART = 512  # entries of all policies
 ROUNDING = 1e-12  # of the greatest success: more than a sum over all types can be off by
 
 
@@ -58,7 +62,13 @@ class ScriptWatcher(Struct):
     counted_in: Ints  # the number of the recount in which it was last worked out
     marks: Ints  # by agent: CLEAN, EVERY_ROW or the one changed row
     marked: Ints
-    drifts: Floats  # by agent: at most what its last change did to a meeting's success
+    drifts: Floats  # by agent: at most what the rows copied since the last recount did to a meeting
+    versions: Ints  # by agent: the number of its changes
+    copied: Ints  # by agent and row: the version that `policies` holds
+    row_starts: Ints  # by agent
+    allowed_work: int  # for reading in part, in entries, after a change of all rows
+    work_left: int = 0
+    disproved: bool = False  # by reading in part, since the last change
     marked_count: int = 0
     marked_meetings: int = 0
     failing: int = 0
@@ -72,6 +82,10 @@ class ScriptWatcher(Struct):
         return self.views[self.kinds[agent]]
 
     def notice(self, agent: int, row: int, change: int) -> None:
+        self.versions[agent] += 1
+        self.disproved = False
+        if change == ALL:
+            self.work_left = self.allowed_work
         row = row if change == ROW else EVERY_ROW
         if self.marks[agent] == CLEAN:
             self.marked[self.marked_count] = agent
@@ -82,16 +96,23 @@ class ScriptWatcher(Struct):
         self.marks[agent] = row
 
     def passed(self) -> bool:
-        if self.marked_count and self.failing <= self.marked_meetings:
-            self.recount()
+        if self.marked_count and self.failing <= self.marked_meetings and not self.disproved:
+            if self.failing and self.work_left > 0:
+                loss = self.least_loss() if self.running.kept else self.loss(0)
+                self.disproved = loss >= self.allowance + self.rounding
+            if not self.disproved:
+                self.recount()
         return self.failing == 0
 
     def recount(self) -> None:
         self.recounts += 1
-        changed = 0
+        changed = self.work_left = 0
         for index in range(self.marked_count):
             agent = self.marked[changed] = self.marked[index]
-            self.drifts[agent] = self.read(agent)
+            only, self.marks[agent] = self.marks[agent], CLEAN
+            end = self.tables[agent].observations if only == EVERY_ROW else only + 1
+            for row in range(max(only, 0), end):
+                self.read(agent, row)
             changed += self.drifts[agent] > 0
         for index in range(changed):
             agent = self.marked[index]
@@ -101,6 +122,7 @@ class ScriptWatcher(Struct):
                     self.leeways[meeting] -= self.drifts[agent]
                     if self.leeways[meeting] <= self.rounding:
                         self.work_out(meeting)
+            self.drifts[agent] = 0.0
         self.marked_count = self.marked_meetings = 0
 
     def work_out(self, meeting: int) -> None:
@@ -113,61 +135,85 @@ class ScriptWatcher(Struct):
         self.failing += fails - self.fails[meeting]
         self.fails[meeting], self.counted_in[meeting] = fails, self.recounts
 
-    def read(self, agent: int) -> float:
-        """Copy a marked agent's rows, greedy if that is the criterion. Returns their drift."""
-        table, only = self.tables[agent], self.marks[agent]
-        names, weights, drift = self.labels_of(agent).names, table.weights, 0.0
-        self.marks[agent], kept = CLEAN, self.running.kept
-        for row in range(max(only, 0), table.observations if only == EVERY_ROW else only + 1):
-            table.freshen(row)
-            source, seen = row * table.width, self.views_of(agent).names[row]
-            target = self.starts[agent] + seen * table.actions
-            scale, cutoff, moved = table.scales[row], 0.0, 0.0
-            if self.greedy:
-                cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
-                for action in range(table.actions):
-                    ties += weights[source + action] >= cutoff
-                scale = 1 / ties
+    def read(self, agent: int, row: int) -> None:
+        """Bring the copy of a row up to date, greedy if that is the criterion."""
+        if self.copied[self.row_starts[agent] + row] == self.versions[agent]:
+            return
+        self.copied[self.row_starts[agent] + row] = self.versions[agent]
+        table, names, kept = self.tables[agent], self.labels_of(agent).names, self.running.kept
+        table.freshen(row)
+        weights, source, seen = table.weights, row * table.width, self.views_of(agent).names[row]
+        target = self.starts[agent] + seen * table.actions
+        scale, cutoff, moved = table.scales[row], 0.0, 0.0
+        if self.greedy:
+            cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
             for action in range(table.actions):
-                weight, place = weights[source + action], target + names[action]
-                share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
-                if kept and self.policies[place] != share:
-                    self.running.add(place, share - self.policies[place])
-                moved += abs(self.policies[place] - share)
-                self.policies[place] = share
-            drift += moved * self.sways[self.sway_starts[agent] + seen]
-        return drift
+                ties += weights[source + action] >= cutoff
+            scale = 1 / ties
+        for action in range(table.actions):
+            weight, place = weights[source + action], target + names[action]
+            share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
+            if kept and self.policies[place] != share:
+                self.running.add(place, share - self.policies[place])
+            moved += abs(self.policies[place] - share)
+            self.policies[place] = share
+        self.drifts[agent] += moved * self.sways[self.sway_starts[agent] + seen]
+        self.work_left -= table.actions
+
+    def least_loss(self) -> float:
+        """In a game of messages, from the rows of a few meanings and their likeliest messages."""
+        running, rows = self.running, self.running.rows_per_message
+        running.begin_proof()
+        while running.proved < self.allowance + self.rounding and self.work_left > 0:
+            if running.tried == self.types:
+                break
+            self.read(0, running.suspects[running.tried])
+            message = running.likeliest_message()
+            for seen in range(message * rows, (message + 1) * rows):
+                self.read(1, self.views_of(1).actions[seen])
+            running.count_loss(message)
+            self.work_left -= running.messages + rows
+        return running.proved
 
     def loss(self, meeting: int) -> float:
-        """Summed over all types, or over enough of them to use up the allowance."""
-        loss, true_type = 0.0, self.witness
+        """Summed over all types, or until the allowance or the work left is used up."""
+        loss, true_type, in_part = 0.0, self.witness, self.work_left > 0
         for _ in range(self.types):
             loss += self.prior[true_type] * (self.best[true_type] - self.worth(meeting, true_type))
             if loss >= self.allowance:
                 self.witness = true_type
                 break
+            if in_part and self.work_left <= 0:
+                break
             true_type = true_type + 1 if true_type + 1 < self.types else 0
         return loss
 
     def worth(self, meeting: int, true_type: int) -> float:
-        chances, now, later = self.chances, 0, self.most_states
+        """It reads the rows that it needs of any agent that is still marked."""
+        chances, now, later, work = self.chances, 0, self.most_states, 0
         chances[now] = 1.0
         for index in range(self.stage_count):
-            stage = self.stages[index]
+            stage, agent, start, marked = self.stages[index], 0, 0, False
             entries, first, stride = stage.table, stage.by_type[true_type], stage.stride
             if stage.move != NO_MOVE:
-                entries = self.policies
-                first += self.starts[self.meetings[meeting * self.moves + stage.move]]
+                agent = self.meetings[meeting * self.moves + stage.move]
+                entries, start = self.policies, self.starts[agent]
+                marked = self.marks[agent] != CLEAN
             for state in range(stage.following):
                 chances[later + state] = 0.0
             for state in range(stage.states):
                 chance = chances[now + state]
                 if chance != 0:
                     entry, successor = first + stage.by_state[state], stage.successors[state]
+                    if marked:
+                        seen = entry // self.tables[agent].actions
+                        self.read(agent, self.views_of(agent).actions[seen])
                     for value in range(stage.values):
                         reached = later + successor + stride * value
-                        chances[reached] += chance * entries[entry + value]
-            now, later = later, now
+                        chances[reached] += chance * entries[start + entry + value]
+                    work += stage.values
+            now, later, work = later, now, work + stage.states
+        self.work_left -= work
         return chances[now]
 
 
@@ -244,4 +290,8 @@ def script_watcher(
         marks=np.full(moves * members, CLEAN),
         marked=aligned_zeros(moves * members, np.int64),
         drifts=aligned_zeros(moves * members),
+        versions=aligned_zeros(moves * members, np.int64),
+        copied=aligned_zeros(members * rows.sum(), np.int64),
+        row_starts=rows.repeat(members).cumsum() - rows.repeat(members),
+        allowed_work=int(sizes.sum()) if members == 1 and sizes.sum() >= LEAST_READ_IN_PART else 0,
     )
