@@ -197,9 +197,9 @@ def pair_engine(
     world, play = specialization.build(make)
 
     def timed(first: int, budget: int) -> None:
-        began = time.perf_counter()
+        began = time.thread_time()  # waiting for a busy processor makes no job long
         play(first, budget)
-        specialization.seconds += time.perf_counter() - began
+        specialization.seconds += time.thread_time() - began
 
     return world, timed
 

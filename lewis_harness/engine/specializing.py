@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Specialization:
-    """Of some rules at some sizes. `seconds` is how long this process has played them."""
+    """Of some rules at some sizes. `seconds` is the processor time spent playing them."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
