@@ -57,9 +57,7 @@ def test_env_is_a_class_to_test_against_and_to_derive_from():
     for made in lewis_env.env(guessing), lewis_env.env(Objects=6), lewis_env.env({"objects": 6}):
         assert isinstance(made, lewis_env.env) and made.possible_agents == ["agent_0", "agent_1"]
         assert type(made).__name__ == "GuessingEnv"
-    with pytest.raises(
-        lewis_env.InputError, match=r"Plain cannot play .*GuessingEnv"
-    ):
+    with pytest.raises(lewis_env.InputError, match=r"Plain cannot play .*GuessingEnv"):
         Plain(guessing)
 
 
