@@ -132,7 +132,9 @@ def lexicons(scores: Floats, names: Sequence[str], title: str) -> Picture:
     return figure
 
 
-def language(meanings: Ints, messages: Ints, right: Floats, end: int | None, title: str) -> Picture:
+def language(
+    meanings: Ints, messages: Ints, right: Floats, held_out: np.ndarray, end: int | None, title: str
+) -> Picture:
     """A column for each meaning, with its message below. Structure shows as matching stripes."""
     shown = np.linspace(0, len(right) - 1, min(len(right), MAX_DRAWN_MEANINGS)).round().astype(int)
     blocks = {"attribute": meanings[shown].T, "position": messages[shown].T}
@@ -147,10 +149,12 @@ def language(meanings: Ints, messages: Ints, right: Floats, end: int | None, tit
             box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "linewidth": 0}
             for (row, column), value in np.ma.ndenumerate(values):
                 axes.text(column, row, str(value), ha="center", va="center", size=7, bbox=box)
-    panels[2].bar(range(len(shown)), right[shown], 1, color="0.3")
+    panels[2].bar(range(len(shown)), right[shown], 1, color="0.6")
+    panels[2].plot(*np.broadcast_arrays(held_out[shown].nonzero()[0], 0.5), "kx", markersize=4)
     some = f"{len(shown):,} of {len(right):,} " if len(shown) < len(right) else ""
+    key = "grey: understood" + ("; ×: held out" if held_out.any() else "")
     panels[2].set(xlim=(-0.5, len(shown) - 0.5), ylim=(0, 1), xticks=[], yticks=[], ylabel="right")
-    panels[2].set_xlabel(f"{some}meanings in order; a colour is a value or a symbol")
+    panels[2].set_xlabel(f"{some}meanings in order; a colour is a value or a symbol; {key}")
     figure.suptitle(plain(title, 110), fontsize=9)
     return figure
 

@@ -5,8 +5,10 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from lewis_env.checks import InputError, refusal
 from lewis_harness.jobs.labels import one_line
@@ -39,6 +41,15 @@ def canvas(
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def label_plainly(axis: Axis) -> None:
+    """Within a few powers of ten, a logarithmic axis has labels such as 300 between them."""
+    low, high = sorted(axis.get_view_interval())
+    if high < 100 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(4))
+        axis.set_major_formatter("{x:,.10g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def line_style(index: int) -> dict[str, Any]:

@@ -162,6 +162,8 @@ class EnvWorld:
         script, players = self._script, self.players.values()
         reports = ((script.moves[each.move], each.metrics()) for each in players)
         self.outcomes.add_metrics(script, start, reports)
+        if self._batches:
+            self.outcomes.add_chains(start, len(self._batches.referee.next_types))
         self._judge.snapshot(players, policies[start : start + self.outcomes.entries])
 
     def confirm(self, row: int) -> None:

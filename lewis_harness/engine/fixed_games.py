@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.nature import Values
 from lewis_env.envs.plan import plan_for
+from lewis_env.games.meanings import Meanings
 from lewis_env.games.script import TYPE, Among, Error, Script, Variable
 from lewis_harness.jobs.judging import (
     MOST_HELD_OUT,
@@ -33,6 +34,9 @@ class FixedGames:
     `weights` sums to 1 over either part. A *game* is a meaning with its candidates, if any; a
     meaning then has several, in proportion to its weight. `told[game]` is its meaning's place. The
     games of the trained meanings come first, and are the `cases` that judge a run.
+
+    A held-out meaning stands among held-out ones, since among trained ones its novelty would give
+    it away. Where they are too few for that, `tests_held_out` is False.
     """
 
     def __init__(self, script: Script) -> None:
@@ -48,10 +52,13 @@ class FixedGames:
         rng = np.random.default_rng(0)
         trained, shares = self._trained(rng)
         count = min(meanings.held_out_count, MOST_HELD_OUT)
-        held_out = meanings.held_out(rng.choice(meanings.held_out_count, count, replace=False))
+        self._held_out_ranks = rng.choice(meanings.held_out_count, count, replace=False)
+        held_out = meanings.held_out(self._held_out_ranks)
         self.trained, self.meanings = len(trained), np.vstack([trained, held_out])
         self.weights = np.r_[shares, np.ones(count) / max(count, 1)]
         self._surroundings = [step for step in script.steps if isinstance(step, Among)]
+        shown = max((step.size for step in self._surroundings), default=1)
+        self.tests_held_out = meanings.held_out_count >= shown
         sample = _repeated(shares, MOST_TRAINED)
         self.told, self.cases = np.arange(len(self.meanings)), self.trained
         if self._surroundings:
@@ -105,7 +112,7 @@ class FixedGames:
         success = _mean(right[:trained], shares)
         scores = {
             "success": success,
-            "held_out_success": right[trained:].mean() if trained < len(right) else np.nan,
+            "held_out_success": right[trained:].mean() if self.tests_held_out else np.nan,
             "shuffled_success": self._shuffled(messages, named, choose),
             "success_with_errors": self.success(choose, True) if self._sample else success,
         }
@@ -140,9 +147,16 @@ class FixedGames:
             luck = _fixed_uniforms(len(told), step.number, 2 * step.size)
             parts = [self._all.among_others(dealt[TYPE][:count], luck[:count])]
             if count < len(told):
-                parts.append(self._all.among_others(dealt[TYPE][count:], luck[count:], False))
+                parts.append(self._held_out_candidates(told[count:], luck[count:]))
             dealt[step.variable] = np.concatenate(parts).reshape(len(told), -1)
         return dealt
+
+    def _held_out_candidates(self, told: Ints, luck: Floats) -> Ints:
+        if not self.tests_held_out:
+            return self._all.among_others(self.meanings[told], luck, trained=False)
+        ranks = self._held_out_ranks[told - self.trained, None]
+        shown = Meanings([self._all.held_out_count]).among_others(ranks, luck)
+        return self._all.held_out(shown[..., 0])
 
     def _play(self, dealt: Dealt, choose: Choose, errors: bool) -> Values:
         values: Values = []

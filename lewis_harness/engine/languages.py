@@ -5,6 +5,7 @@ of `games.meanings`, and `right` the share of its games that succeed. Where an a
 read, `known` is False and the scores are NaN.
 """
 
+import math
 from functools import cached_property, partial
 from typing import NamedTuple, cast
 
@@ -15,9 +16,9 @@ from lewis_agents.runtime.greedy import likeliest
 from lewis_agents.runtime.sampling import mix
 from lewis_env.checks import Floats, Ints
 from lewis_env.envs.plan import plan_for
-from lewis_env.games.message import MessageGame
-from lewis_env.games.rows import number_of, rows_of
-from lewis_env.games.script import Scripted
+from lewis_env.games.message import MessageGame, cut
+from lewis_env.games.rows import all_rows, number_of, rows_of
+from lewis_env.games.script import TYPE, Scripted
 from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact
 from lewis_env.measures.pair import greedy
@@ -63,7 +64,7 @@ class PlayedLanguages:
 
 
 class TabledLanguages:
-    """Of policy tables. Scores on trained meanings are exact, and share tied actions out.
+    """Of policy tables. Scores share tied actions out, and on trained meanings are exact.
 
     In what is listed by meaning, each run breaks its ties by a chance of its own.
     """
@@ -95,11 +96,21 @@ class TabledLanguages:
 
     @cached_property
     def held_out_success(self) -> Floats:
-        games = self.games
-        if games.cases == len(games.told):
+        if not self.games.tests_held_out:
             return np.full(self._batch, np.nan)
-        right = self._scores(np.arange(games.cases, len(games.told)))
-        return np.where(self.known, right.mean(axis=-1), np.nan)
+        (sender, receiver), parts = self._policies, self._script.moves[0].action_parts
+        meanings, *shown = self.games.dealt(slice(self.games.cases, None)).values()
+        sizes, sent = self._script.parts[TYPE], all_rows(parts)
+        heard = number_of(sent if self._script.end is None else cut(sent), parts)
+        rows, told = heard[None], number_of(meanings, sizes)
+        right = told
+        for candidates in shown:  # a receiver's row is the message, and then these
+            numbers = number_of(candidates.reshape(len(told), -1, len(sizes)), sizes)
+            crowds = (math.prod(sizes),) * numbers.shape[1]
+            rows = rows * math.prod(crowds) + number_of(numbers, crowds)[:, None]
+            right = (numbers == told[:, None]).argmax(axis=1)
+        by_message = sender[..., 0, told, :] * receiver[..., 0, :, :][..., rows, right[:, None]]
+        return np.where(self.known, by_message.sum(axis=-1).mean(axis=-1), np.nan)
 
     @cached_property
     def right(self) -> Floats:

@@ -12,9 +12,18 @@ from lewis_harness.engine.run_loop import Outcomes
 
 
 class OutcomesWithMetrics(Outcomes):
-    """Of a world in Python. `metrics["sender.loss"]` is `[run, checkpoint]`, NaN if not given."""
+    """Of a world in Python. `metrics["sender.loss"]` is `[run, checkpoint]`, NaN if not given.
 
+    `chains[row]` is how many chains of a feedback loop that run played side by side, if several.
+    """
+
+    chains: dict[int, int] = field(default_factory=dict)
     metrics: dict[str, Floats] = field(default_factory=dict)
+
+    def add_chains(self, start: int, chains: int) -> None:
+        """At the snapshot that begins at entry `start`."""
+        row = start // self.policies[0].size
+        self.chains[row] = max(chains, self.chains.get(row, 1))
 
     def add_metrics(
         self, script: Script, start: int, reports: Iterable[tuple[Move, Mapping[str, float]]]

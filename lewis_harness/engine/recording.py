@@ -31,21 +31,24 @@ class Recording:
     def __init__(self, games: int = 0) -> None:
         self.games = games
         self.agents: dict[int, LastAgents] = {}
+        self.chains = array("q")  # by game: its place in a batch that was played side by side
         self._logs: list[tuple[Script, array[int]]] = []
 
     def add_game(
         self, script: Script, values: Sequence[int | Ints], members: Sequence[int]
     ) -> None:
+        self.chains.append(0)
         flat: list[Any] = [*values, *members]
         self._log(script).extend(np.hstack(flat).tolist() if script.structured else flat)
 
     def add_batch(
         self, script: Script, values: Sequence[Ints], members: Sequence[Ints] | None = None
     ) -> None:
-        """An array for each variable and, in a population, for each move."""
-        members = (
-            [np.zeros(len(values[0]), np.int64)] * len(script.moves) if members is None else members
-        )
+        """An array for each variable and each move. Without `members`, games are side by side."""
+        chains = zeros = np.zeros(len(values[0]), np.int64)
+        if members is None:
+            chains, members = np.arange(len(zeros), dtype=np.int64), [zeros] * len(script.moves)
+        self.chains.frombytes(chains.tobytes())
         self._log(script).frombytes(np.column_stack([*values, *members]).astype(np.int64).tobytes())
 
     def batches(self) -> list[tuple[Script, list[Ints], list[Ints]]]:

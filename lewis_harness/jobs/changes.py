@@ -21,6 +21,7 @@ from lewis_env.games.guessing import GuessingGame
 from lewis_env.games.meanings import MAX_PRIOR
 from lewis_env.games.pair import GAME_KEYS
 from lewis_env.games.script import Script, Scripted
+from lewis_env.protocol import side_of
 from lewis_harness.jobs.judging import meanings_of
 from lewis_harness.jobs.labels import describe_keywords
 
@@ -176,8 +177,10 @@ def _changed(game: Scripted, changes: dict[str, Any]) -> Scripted:
             raise InputError(f"{fixed[0]} cannot change in a run; context and feedback can")
         return game.replace(**changes)
     if fixed := [key for key in changes if key == "name" or key not in CHANGEABLE]:
-        changeable = "the prior, errors, payoffs, costs and transitions"
-        raise InputError(f"{fixed[0]} cannot change in a run; {changeable} can")
+        own = (
+            "length_cost and credit" if game.script.structured else "payoffs, costs and transitions"
+        )
+        raise InputError(f"{fixed[0]} cannot change in a run; the prior, errors, {own} can")
     if not hasattr(game, "replace"):
         raise InputError(f"{type(game).__name__} has no replace(**changes), so it cannot change")
     changed: Scripted = game.replace(**changes)
@@ -213,6 +216,8 @@ def _reset(script: Script, entry: Entry) -> Reset:
     players = [move.name for move in script.moves] if script.members == 1 else roles
     choices = dict.fromkeys([*roles, *players, EVERYONE])
     named = {name if name in choices else one_of("role", name, choices) for name in entry["reset"]}
+    if "receiver" in named:  # a dialogue's asker is the receiver's other move
+        named.update(role for role in roles if side_of(role) == "receiver")
     moves = tuple(
         move
         for move, (role, player) in enumerate(zip(roles, players, strict=True))

@@ -127,8 +127,12 @@ class Lineup:
     _filled: dict[object, tuple[Learner, Profile]] = field(default_factory=dict, repr=False)
 
     def source(self, role: str) -> str:
-        """Which of the given learners fills `role`. Without `agent`, its side's stands in."""
-        for choice in (role, "agent", side_of(role)):
+        """Which of the given learners fills `role`. Without `agent`, its side's stands in.
+
+        A dialogue's asker is its receiver, whose learner therefore goes before `agent`.
+        """
+        others = ("receiver", "agent") if side_of(role) == "receiver" else ("agent", "sender")
+        for choice in (role, *others):
             if choice in self.given:
                 return choice
         raise InputError(MISSING)

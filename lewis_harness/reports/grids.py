@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.container import ErrorbarContainer
 
-from lewis_harness.drawing import COLOURS, Picture, canvas, plain
+from lewis_harness.drawing import COLOURS, Picture, canvas, label_plainly, plain
 from lewis_harness.reports.tables import Summary
 
 _MEAN = "mean games (a failure counts as the cap)"
@@ -17,6 +17,10 @@ _LANGUAGE = (
     ("topographic_similarity", "topographic similarity, where defined"),
     ("positional_disentanglement", "positional disentanglement, where defined"),
     ("message_length", "symbols in a message"),
+)
+_SHARES = (  # one colour means the same in every map of these
+    *("failure_rate", "held", "held_out_success"),
+    *("topographic_similarity", "positional_disentanglement"),
 )
 Panels = list[tuple[str, str]]  # a summary's key, and its title
 
@@ -31,9 +35,11 @@ def heat_map(rows: Sequence[Summary], x: str, y: str, title: str, panels: Panels
         for row in rows:
             grid[ys.index(_tick(row[y])), xs.index(_tick(row[x]))] = row.get(key)
         scale = LogNorm() if key == "mean_capped" else Normalize()
-        scale = Normalize(0, 1) if key in ("failure_rate", "held") else scale
+        scale = Normalize(0, 1) if key in _SHARES else scale
         image = axes.imshow(grid, origin="lower", aspect="auto", cmap="cividis", norm=scale)
-        figure.colorbar(image, ax=axes)
+        bar = figure.colorbar(image, ax=axes)
+        if key == "mean_capped":
+            label_plainly(bar.ax.yaxis)
         for axis, key_name, values in [(axes.xaxis, x, xs), (axes.yaxis, y, ys)]:
             places = range(0, len(values), 1 + len(values) // 13)
             axis.set_ticks(places, [plain(values[place], 20) for place in places], fontsize=8)

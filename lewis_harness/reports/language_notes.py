@@ -13,6 +13,12 @@ def language_notes(summaries: Sequence[Summary], shown: Mapping[str, tuple[str, 
     if shown:
         legends = "; ".join(f"{title} is {legend}" for title, legend in shown.values())
         notes.append(f"At a run's end, {legends}.")
+    if "held_out_success" in shown:
+        notes.append(
+            "All runs of a game hold out the same meanings; split_seed picks others. The language "
+            "is measured on the rest, in which attributes are not quite independent, so that even "
+            "a perfect code has a posdis below 1."
+        )
 
     def lacking(summary: Summary) -> str:
         titles: dict[str, list[str]] = {}

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.scale import get_scale_names
 
 from lewis_env.checks import Floats, InputError, Ints, flag, known_keys, one_of, refusal
-from lewis_harness.drawing import canvas, line_style, plain
+from lewis_harness.drawing import canvas, label_plainly, line_style, plain
 from lewis_harness.jobs.options import Options
 from lewis_harness.reports.tables import Summary, marked, rank
 
@@ -29,6 +29,7 @@ MOST_WIDE_BANDS = 2
 class Runs(Protocol):
     """What a figure needs of one setting's results."""
 
+    description: dict[str, Any]
     games: Ints
     options: Options
 
@@ -198,6 +199,8 @@ class _Chart:
     def label(self, axes: Axes, xlabel: str, ylabel: str) -> None:
         look = self.look
         axes.set(xscale=look.xscale, yscale=look.yscale)
+        if look.xscale == "log":
+            label_plainly(axes.xaxis)
         axes.set_xlabel(xlabel if look.xlabel is None else look.xlabel)
         axes.set_ylabel(plain(ylabel, 36) if look.ylabel is None else look.ylabel)
         if look.ax is None:
@@ -247,7 +250,9 @@ def _curve_titles(
         raise InputError("these runs have no learning curves; ask for them with checkpoints")
     if measure is None:
         everyones = [key for key in titles if all(key in each.curve_titles for each in shown)]
-        measure = (everyones or list(titles))[:1] if one else list(titles)
+        erring = any(results.description["has_errors"] for results in shown)
+        telling = [key for key in titles if erring or not key.endswith("success_with_errors")]
+        measure = (everyones or telling)[:1] if one else telling
     names = measure if isinstance(measure, list | tuple) and measure else [measure]
     keys = [name if name in list(titles) else one_of("measure", name, titles) for name in names]
     return {key: titles[key] for key in keys}

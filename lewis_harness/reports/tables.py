@@ -24,6 +24,7 @@ class Column(NamedTuple):
     tells: Callable[[Summary], bool] = lambda summary: True
     final: bool = False  # a performance at the run's end, which the moment of passing θ flatters
     of_language: bool = False  # these stand apart, after the others
+    with_interval: bool = False
     legend: str = ""  # what the title stands for, in a note
 
 
@@ -50,7 +51,9 @@ def summary_table(
     measured: dict[bool, list[tuple[str, Callable[[Summary], str], bool]]] = {False: [], True: []}
     for key, each in measures.items():
         tells = any(map(each.tells, summaries))
-        measured[each.of_language].append((each.title, _number(key, each.form, each.final), tells))
+        measured[each.of_language].append(
+            (each.title, _number(key, each.form, each.final, each.with_interval), tells)
+        )
     columns: list[tuple[str, Callable[[Summary], str], bool]] = [
         ("learner", lambda s: marked(s["learner"], s["uses_reveal"]), True),
         ("game", lambda s: s["game"], len(games) > 1),
@@ -139,8 +142,11 @@ def tests_table(tests: Sequence[Summary], notes: Sequence[str]) -> Table:
 
 
 def rank(summary: Summary) -> tuple[float, float, float]:
-    """Lower is better: by the mean that counts failures, and ties by the success reached."""
-    reached = summary["success"]
+    """Lower is better: by the mean that counts failures, and ties by the success reached.
+
+    In a feedback loop that is the long run's, since the prior says little of what is earned there.
+    """
+    reached = summary.get("long_run_success", summary["success"])
     if reached is None:  # agents without a policy
         reached = summary.get("earned_lately")
     return summary["mean_capped"] or 0, summary["failure_rate"] or 0, -(reached or 0)
@@ -209,10 +215,15 @@ def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[st
     if "lately" in cells:
         last = f"{summaries[0]['lately_games']:,} games"
         notes.append(f"Lately is the mean payoff really received over a run's last {last}.")
-    if "long run" in cells:
+    if any("long_run_success" in s for s in summaries):
         notes.append(
-            "Success and θ weigh types by the prior, and the long run by how often the policies "
-            "lead to them."
+            "Success, expected payoffs and θ weigh types by the prior, and the long run by how "
+            "often the policies lead to them."
+        )
+    if "chains" in cells:
+        notes.append(
+            "Where all learners take batches, a batch is so many chains of the loop side by side, "
+            "each begun from the prior. They see other games than one long chain gives."
         )
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
@@ -232,17 +243,24 @@ def _when_taken(summaries: Sequence[Summary]) -> list[str]:
         notes.append(f"Rates were taken {'; or '.join(later)}.")
     if ON_PASSING in moments:
         notes.append(
-            f"Runs that stopped {ON_PASSING} have no final rates; hold or checkpoints play them on."
+            f"Runs that stopped {ON_PASSING} have no final rates; hold, or a checkpoint at the "
+            "cap, plays them on."
         )
     return notes
 
 
-def _number(key: str, form: str, final: bool = False) -> Callable[[Summary], str]:
+def _number(
+    key: str, form: str, final: bool = False, with_interval: bool = False
+) -> Callable[[Summary], str]:
     def cell(summary: Summary) -> str:
         mark = PARTLY if summary.get(f"{key}_undefined") else ""
         if summary.get(key) is None or (final and summary["rates_taken"] == ON_PASSING):
             return mark and f"– {mark}"
-        return f"{summary[key]:{form}} {mark}".rstrip()
+        bounds = ""
+        if with_interval and f"{key}_low" in summary:
+            low, high = summary[f"{key}_low"], summary[f"{key}_high"]
+            bounds = f"({low:.2f}{' to ' if low < 0 else '–'}{high:.2f})"
+        return " ".join(filter(None, [f"{summary[key]:{form}}", bounds, mark]))
 
     return cell
 

@@ -11,13 +11,18 @@ from lewis_harness.reports.formats import Table
 from lewis_harness.results import intervals
 from lewis_harness.results.intervals import Sample
 from lewis_harness.results.language import UNDEFINED
-from lewis_harness.results.measures import CURVES, OF_LANGUAGE
+from lewis_harness.results.measures import AT_END, CURVES, OF_LANGUAGE, TABLE_COLUMNS
 from lewis_harness.results.runs import Results
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MEASURES = ("games", "failure_rate", "success", "area", *OF_LANGUAGE)
+# These stand for `success` with that curve.
+CURVE_MEASURES = tuple(
+    name for name in CURVES if name in AT_END and name not in ("success", "earned")
+)
+MEASURES = ("games", "failure_rate", "success", "area", *CURVE_MEASURES)
+_BY_TITLE = {TABLE_COLUMNS[name].title: name for name in CURVE_MEASURES}
 
 
 class Difference(NamedTuple):
@@ -101,8 +106,11 @@ class Question(NamedTuple):
 
 
 def question(measures: Sequence[str], curve: str, at: int | None) -> Question:
-    measures = list(dict.fromkeys(one_of("measure", each, MEASURES) for each in measures))
-    timed = at is not None and not set(OF_LANGUAGE).intersection(measures)
+    named = (
+        one_of("measure", _BY_TITLE.get(each.strip().lower(), each), MEASURES) for each in measures
+    )
+    measures = list(dict.fromkeys(named))
+    timed = at is not None and not set(CURVE_MEASURES).intersection(measures)
     if not {"success", "area"}.intersection(measures) and (curve != "success" or timed):
         raise InputError('curve and at have no effect unless measure is "success" or "area"')
     return Question(measures, curve, at)
@@ -118,14 +126,17 @@ def differences(
             (first, note), (second, other_note) = (sample(each, measure, asked) for each in pair)
             name = asked.curve if measure in ("success", "area") else measure
             first, second, left_out = _where_defined(pair, first, second, name)
+            if not any(map(_says_all, (note, other_note), (other_note, note))):
+                note, other_note = f"{pair[0].learner}: {note}", f"{pair[1].learner}: {other_note}"
             explained += filter(None, [note, other_note, left_out])
+            games = [each.description["game"] for each in pair]
             gap = intervals.difference(first, second, intervals.TAIL / comparisons)
             estimate, low, high = np.array(gap).tolist()
             rows.append(
                 Difference(
-                    pair[0].description["game"],
+                    games[0],
                     pair[0].learner,
-                    pair[1].learner,
+                    pair[1].learner + (f" on {games[1]}" if games[1] != games[0] else ""),
                     asked.curve if measure == "success" else measure,
                     estimate,
                     low,
@@ -134,23 +145,27 @@ def differences(
                     too_few=measure == "games" and min(map(len, pair)) < intervals.ENOUGH_RUNS,
                 )
             )
-    # Of "at game 9." and "at game 9, or a failed run's cap." the longer says it all.
     distinct = dict.fromkeys(explained)
-    whole = [
-        n for n in distinct if not any(other.startswith(f"{n[:-1]}, or") for other in distinct)
-    ]
+    whole = [n for n in distinct if not any(_says_all(o, n) for o in distinct if o != n)]
     return Differences(rows, [*whole, *notes])
+
+
+def _says_all(note: str, other: str) -> bool:
+    """As "at game 9, or a failed run's cap." does of "at game 9."."""
+    return note == other or note.startswith(f"{other[:-1]}, or")
 
 
 def sample(results: Results, measure: str, asked: Question) -> tuple[Sample, str]:
     """A value for each run, and a note that says what it is."""
     if measure in ("games", "failure_rate"):
         return _conventions(results, measure)
-    if measure in OF_LANGUAGE:
+    if measure in CURVE_MEASURES:
         measure, asked = "success", asked._replace(curve=measure)
     if asked.curve in OF_LANGUAGE and asked.curve not in results.columns:
         needs = "held_out meanings" if "message_entropy" in results.columns else "messages"
         raise InputError(f"{results.description['game']} has no {needs}, so no {asked.curve}")
+    if asked.curve in CURVE_MEASURES and asked.curve not in results.columns:
+        raise InputError(f"{results.description['game']} has no {asked.curve}")
     if measure == "success" and asked.at is None:
         values, note = _at_end(results, asked.curve)
     else:

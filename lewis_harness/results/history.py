@@ -38,9 +38,12 @@ def table(recording: Recording, script: Script) -> "pd.DataFrame":
     """A row of several parts gets a column for each, as `type_0` and `type_1`."""
     import pandas as pd
 
-    parts = [pd.DataFrame(_by_part(_columns(*batch, script))) for batch in recording.batches()]
+    batches = recording.batches()
+    parts = [pd.DataFrame(_by_part(_columns(*batch, script))) for batch in batches]
     games = pd.concat(parts, ignore_index=True).head(recording.games)
     games.insert(0, "game", games.index + 1)
+    if any(played.next_type for played, *_ in batches):
+        games.insert(1, "chain", np.array(recording.chains)[: len(games)])
     return games
 
 

@@ -17,6 +17,7 @@ from lewis_harness.jobs.judging import MOST_TRAINED, meanings_of
 from lewis_harness.results.snapshots import Snapshot
 
 UNDEFINED = {
+    "held_out_success": "too few meanings are held out to be each other's distractors",
     "topographic_similarity": "all messages, or all meanings, are equally far apart",
     "positional_disentanglement": "no position varies",
     "bag_of_symbols_disentanglement": "all messages have the same symbols as often",
@@ -116,9 +117,11 @@ def undefined(columns: Mapping[str, np.ndarray]) -> dict[str, int | str | None]:
     }
     found: dict[str, int | str | None] = {}
     for name, own in UNDEFINED.items():
+        if name not in columns:
+            continue
         lacking, causes = np.isnan(columns[name]), []
         found[f"{name}_runs"] = int((~lacking).sum())
-        shared = {} if name == "message_entropy" else structural
+        shared = {} if name in ("held_out_success", "message_entropy") else structural
         for cause, holds in ({UNREAD: unread} | shared | {own: lacking}).items():
             if (lacking & holds).any():
                 causes.append(cause)

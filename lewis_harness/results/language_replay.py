@@ -59,7 +59,9 @@ class LanguageReplay(Replay):
         from lewis_harness.diagrams import language
 
         found = self._listing(frame)
-        return language(found.meanings, found.messages, found.right, found.end, title)
+        return language(
+            found.meanings, found.messages, found.right, found.held_out, found.end, title
+        )
 
     def _ending(self) -> str:
         last = self._at(-1)

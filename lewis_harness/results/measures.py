@@ -96,6 +96,15 @@ def _has_feedback(setting: Setting) -> bool:
     return setting.game.script.next_type is not None and has_policies(setting)
 
 
+def _chains(runs: Snapshot) -> Floats:
+    chains = runs.outcomes.chains if isinstance(runs.outcomes, OutcomesWithMetrics) else {}
+    return np.array([chains.get(row, 1) for row in range(runs.count)], np.float64)
+
+
+def _several_chains(summary: Summary) -> bool:
+    return (summary.get("chains") or 1) > 1
+
+
 def _long_run_erring(summary: Summary) -> bool:
     return summary.get("long_run_success") != summary.get("long_run_success_with_errors")
 
@@ -144,12 +153,13 @@ def _of_language(
     limits: Callable[[Script], tuple[float, float]] = lambda script: (0, 1),
     applies: Callable[[Script], bool] = lambda script: True,
     tells: Callable[[Summary], bool] = lambda summary: "by_play" in summary,
+    with_interval: bool = False,
 ) -> Measure:
     return Measure(
         name,
         lambda runs: compute(cast(LanguageSnapshot, runs)),
         lambda setting: has_language(setting) and applies(setting.game.script),
-        Column(title, ".3f", tells, of_language=True, legend=legend),
+        Column(title, ".3f", tells, of_language=True, legend=legend, with_interval=with_interval),
         Curve(legend, limits),
     )
 
@@ -161,6 +171,7 @@ _LANGUAGE_MEASURES = (
         "held-out",
         "success on held-out meanings",
         applies=lambda script: meanings_of(script).held_out_count > 0,
+        with_interval=True,
     ),
     _of_language(
         "shuffled_success",
@@ -174,6 +185,7 @@ _LANGUAGE_MEASURES = (
         "topsim",
         "topographic similarity",
         lambda script: (-1, 1),
+        with_interval=True,
     ),
     _of_language(
         "positional_disentanglement",
@@ -231,6 +243,7 @@ MEASURES = (
         Column("long run with errors", ".3f", _long_run_erring, final=True),
         Curve("long-run success with errors", success_limits),
     ),
+    Measure("chains", _chains, _has_feedback, Column("chains", ",.0f", _several_chains)),
     Measure(
         "worst_edge",
         lambda runs: cast(GuessingSnapshot, runs).by_meeting.min(axis=-1),

@@ -197,7 +197,7 @@ class Results:
     @cached_property
     def _summary(self) -> dict[str, Any]:
         data = self.description, self.options, self.columns, self.seconds
-        return Summarizer(*data, self._basic_game()).summary()
+        return Summarizer(*data, self._basic_game(), self.limits).summary()
 
     def _basic_game(self) -> Game | None:
         """The two-player game that a pair or a graph plays last; None if it is another."""

@@ -117,6 +117,7 @@ class Study(Sequence[Results]):
         measure: Names = "games",
         *,
         game: Names | None = None,
+        against_game: str | None = None,
         curve: str = "success",
         at: int | None = None,
     ) -> comparisons.Differences:
@@ -128,27 +129,30 @@ class Study(Sequence[Results]):
             a: A learner's name.
             b: Another's.
             measure: `games` to a convention, `failure_rate`, final `success`, the `area` under
-                the learning curve as its mean height, or a measure of the language, such as
-                `held_out_success` or `topographic_similarity`.
+                the learning curve as its mean height, or another rate that has a curve, such as
+                `long_run_success`, `held_out_success` or `topographic_similarity`.
             game: A game's label; by default every game that both played.
+            against_game: The game on which `b` is taken, to compare two games. Then `b` may be
+                `a`, and `game` is by default every other.
             curve: Another curve in the place of success, such as `success_with_errors`.
             at: The checkpoint at which success or the language is taken, or the area ends.
         """
         asked = comparisons.question(_listed("measure", measure), curve, at)
-        pairs: dict[frozenset[str], tuple[str, str]] = {}
-        for first, second in product(self._labels("learner", a), self._labels("learner", b)):
-            if first != second:
-                pairs.setdefault(frozenset((first, second)), (first, second))
         places = {(each["game"], each["learner"]): i for i, each in enumerate(self.descriptions)}
         games = self._labels("game", [label for label, _ in places] if game is None else game)
-        chosen = [
-            (places[label, first], places[label, second])
-            for label, (first, second) in product(games, pairs.values())
-            if (label, first) in places and (label, second) in places
-        ]
+        other = None if against_game is None else self._labels("game", [against_game])[0]
+        learners = list(product(self._labels("learner", a), self._labels("learner", b)))
+        chosen: dict[frozenset[int], tuple[int, int]] = {}
+        for label, (first, second) in product(games, learners):
+            one, two = places.get((label, first)), places.get((other or label, second))
+            if one is not None and two is not None and one != two and label != other:
+                chosen.setdefault(frozenset((one, two)), (one, two))
         if not chosen:
-            raise InputError("a difference needs two learners that have results on the same game")
-        read = ((self._read(first), self._read(second)) for first, second in chosen)
+            raise InputError(
+                "a difference needs two learners that have results on the same game, or "
+                "against_game and another game"
+            )
+        read = ((self._read(first), self._read(second)) for first, second in chosen.values())
         return comparisons.differences(read, len(chosen), asked, self._caveats())
 
     def differences(self) -> list[dict[str, Any]]:

@@ -1,12 +1,14 @@
 """The runs of one setting as a few plain numbers."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from lewis_env.checks import Floats
+from lewis_env.checks import Floats, InputError
 from lewis_env.games.pair import Game
 from lewis_env.measures import pair as measures
 from lewis_env.measures.thresholds import MARGIN
@@ -15,7 +17,7 @@ from lewis_harness.jobs.options import Options
 from lewis_harness.reports import tables
 from lewis_harness.results import intervals
 from lewis_harness.results.language import undefined
-from lewis_harness.results.measures import AT_END, Columns
+from lewis_harness.results.measures import AT_END, OF_LANGUAGE, Columns
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Summarizer:
     columns: Columns
     seconds: float
     basic_game: Game | None
+    limits: Callable[[str], tuple[float, float] | None]  # of a measure
 
     def __post_init__(self) -> None:
         self.games, self.converged = self.columns["games"], self.columns["converged"]
@@ -62,6 +65,7 @@ class Summarizer:
             "mean_converged_too_few": len(reached) < intervals.ENOUGH_RUNS if judged else None,
             "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
             **{name: _mean(columns[name]) for name in AT_END if name in columns},
+            **self._language_intervals(),
             **undefined(columns),
             **(about.get("language") or {}),
             "rates_taken": self._rates_taken(),
@@ -76,6 +80,16 @@ class Summarizer:
         }
         summary["failed_greedy_success"] = summary.pop("greedy_success")
         return summary
+
+    def _language_intervals(self) -> dict[str, float | None]:
+        found: dict[str, float | None] = {}
+        for name in filter(self.columns.__contains__, OF_LANGUAGE):
+            values = self.columns[name]
+            with suppress(InputError):  # a folder cannot make a user's own game again
+                if limits := self.limits(name):
+                    sample = intervals.Sample(values[~np.isnan(values)], *limits)
+                    found |= intervals.mean(sample).named(name)
+        return found
 
     def _rates_taken(self) -> str:
         """When the runs ended, which is when their success and payoffs were read."""

@@ -16,6 +16,7 @@ from lewis_env.envs.actions import action_check, action_size, observation_size
 from lewis_env.envs.batcher import learns_in_batches
 from lewis_env.envs.fixed_agents import FixedAgent, fixed_agent
 from lewis_env.games.guessing import GuessingScript
+from lewis_env.games.message import cut
 from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import Move, Script
 from lewis_env.protocol import Space, spaces_of
@@ -33,7 +34,8 @@ MOST_NAMES = 6  # in a message
 class TrainedAgent:
     """One player at the end of its run. It observes and acts in the game's labels.
 
-    In a `MessageGame` those are rows, and an agent with `greedy_batch` acts by that.
+    In a `MessageGame` those are rows, and an agent with `greedy_batch` acts by that. With a
+    variable length, 0 fills a sender's message from its end on, as it does in the game.
     """
 
     def __init__(
@@ -43,8 +45,10 @@ class TrainedAgent:
         policy: Floats | None,
         last: Callable[[], LastAgent],
         rng: np.random.Generator,
+        ends: bool = False,
     ) -> None:
-        """`policy` is None where the run was judged by playing."""
+        """`policy` is None where the run was judged by playing. Its messages may have `ends`."""
+        self._as_heard = cut if ends else np.asarray
         self.name, self._move, self._policy = name, move._replace(payoff=()), policy
         self._find_last, self._rng = last, rng
         self._ties = rng.spawn(1)[0].integers(2**63, size=1, dtype=np.uint64)
@@ -88,21 +92,20 @@ class TrainedAgent:
         """As `act`, for a list of observations."""
         seen = self._checked(observations)
         if self._fixed is not None:
-            return self._fixed.act_batch(seen)
+            return self._as_heard(self._fixed.act_batch(seen))
         agent: Any = self._last.agent
         if hasattr(agent, "greedy_batch"):
-            return _in_labels(agent.greedy_batch, self._labels, seen)
-        if learns_in_batches(agent):
-            return _in_labels(agent.act_batch, self._labels, seen)
-        return _in_labels(partial(_one_by_one, agent.act), self._labels, seen)
+            return self.greedy_batch(seen)
+        act = agent.act_batch if learns_in_batches(agent) else partial(_one_by_one, agent.act)
+        return self._as_heard(_in_labels(act, self._labels, seen))
 
     def greedy_batch(self, observations: ArrayLike) -> Ints:
         """Its likeliest action for each of a list of observations. A tie always goes one way."""
         seen, move = self._checked(observations), self._move
         if self._fixed is None:
-            return _in_labels(self._greedy_agent.greedy_batch, self._labels, seen)
+            return self._as_heard(_in_labels(self._greedy_agent.greedy_batch, self._labels, seen))
         actions = self._code[number_of(seen, move.observation_parts) if seen.ndim > 1 else seen]
-        return rows_of(actions, move.action_parts) if move.action_parts else actions
+        return self._as_heard(rows_of(actions, move.action_parts) if move.action_parts else actions)
 
     def greedy_copy(self) -> "GreedyCopy":
         """What `frozen` keeps of an agent that has no policy table."""
@@ -196,7 +199,8 @@ class TrainedAgents(ByName[TrainedAgent]):
             script, flat, last = self._script, self._policies, partial(self._last, number)
             policy = None if flat is None else by_move(script, flat)[move][member]
             rng = np.random.default_rng([*self._seed, number])
-            self._made[number] = TrainedAgent(names[0], script.moves[move], policy, last, rng)
+            ends = script.end is not None and move == 0
+            self._made[number] = TrainedAgent(names[0], script.moves[move], policy, last, rng, ends)
         return self._made[number]
 
     def __iter__(self) -> Iterator[str]:

@@ -62,13 +62,14 @@ def test_a_sample_is_within_its_stated_error(skewed):
 
 
 def test_scores_with_distractors_are_those_of_all_candidate_sets():
-    game = MessageGame([3, 2], distractors=2, held_out=[[0, 0]])
-    games, trained = fixed_games(game.script), [*np.ndindex(3, 2)][1:]
+    unseen = [(0, 0), (0, 1), (1, 0), (2, 2)]
+    games = fixed_games(MessageGame([3, 3], distractors=2, held_out=unseen).script)
+    trained = sorted(set(np.ndindex(3, 3)).difference(unseen))
 
     def exact(meanings, told=None):
         chances = []
         for meaning in meanings:
-            crowds = itertools.combinations(set(trained) - {meaning}, 2)
+            crowds = itertools.combinations(set(meanings) - {meaning}, 2)
             for said, others in itertools.product(told or [meaning], crowds):
                 fitting = [each for each in (meaning, *others) if each[0] == said[0]]
                 chances.append((meaning in fitting) / len(fitting) if fitting else 1 / 3)
@@ -76,8 +77,19 @@ def test_scores_with_distractors_are_those_of_all_candidate_sets():
 
     success, held_out, shuffled, _ = games.snapshot([say_it, point])[:4]
     assert abs(success - exact(trained)) < SIGMAS * ERROR
-    assert abs(held_out - exact([(0, 0)])) < SIGMAS * HELD_OUT_ERROR
+    assert abs(held_out - exact(unseen)) < SIGMAS * HELD_OUT_ERROR
     assert abs(shuffled - exact(trained, trained)) < SIGMAS * ERROR
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.2, 1 / 5), (0.16, np.nan)])
+def test_novelty_does_not_give_a_held_out_meaning_away(share, expected):
+    game = MessageGame([5, 5], distractors=4, held_out=share)
+
+    def point_at_the_new(observations):
+        return game.meanings.is_held_out(observations[:, 2:].reshape(-1, 5, 2)).argmax(axis=1)
+
+    held_out = fixed_games(game.script).snapshot([np.zeros_like, point_at_the_new])[1]
+    assert held_out == pytest.approx(expected, abs=SIGMAS * HELD_OUT_ERROR, nan_ok=True)
 
 
 def test_errors_count_only_where_they_are_asked_for():

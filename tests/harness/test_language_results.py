@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lewis_env import Game, InputError, MessageGame, compositionality
+from lewis_env import Game, InputError, MessageGame, compositionality, greedy
 from lewis_harness import compare, load, report, simulate, sweep
 from lewis_harness.jobs.defaults import default_learners
 from lewis_harness.jobs.labels import describe_game
@@ -104,7 +104,11 @@ def test_a_mean_over_runs_without_a_value_says_so():
     assert (summary["topographic_similarity"], summary["topographic_similarity_runs"]) == (1, 2)
     assert study["none"].summary()["positional_disentanglement"] is None
     table = study.table(["topographic_similarity"])
-    assert dict(table.rows) == {"all": "1.000", "half": "1.000 §", "none": "– §"}
+    assert dict(table.rows) == {
+        "all": f"1.000 ({2 * 0.025 ** (1 / 4) - 1:.2f} to 1.00)",  # Clopper and Pearson's, from -1
+        "half": f"1.000 ({2 * 0.025 ** (1 / 2) - 1:.2f} to 1.00) §",
+        "none": "– §",
+    }
     assert "half: topsim: no value in 2 of 4 runs, as all messages are the same" in table.text()
     assert "2 of 4 runs of half" in repr(study.difference("half", "all", "topographic similarity"))
     with pytest.raises(InputError, match="every run of none: all messages are the same"):
@@ -159,6 +163,27 @@ def test_a_difference_takes_the_measures_of_a_language(study):
     assert gap("message_length").estimate == pytest.approx((q - basic)[:, 1].mean())
     assert gap("message_length", at=10).estimate == pytest.approx((q - basic)[:, 0].mean())
     assert gap("area", curve="message_length").estimate == pytest.approx((q - basic).mean())
+
+
+def test_a_difference_may_be_of_two_games():
+    games = [{"attributes": [2, 2], "length": length, "name": str(length)} for length in (1, 3)]
+    study = sweep({"game": games, "learner": "q-learning", "runs": 9, "max_games": 300}, workers=1)
+    short, long = (results.columns["message_entropy"].mean() for results in study)
+    (gap,) = study.difference("q-learning", "q-learning", "bits", against_game="1")
+    assert (gap.game, gap.against) == ("3", "q-learning on 1")
+    assert gap.estimate == pytest.approx(long - short)
+
+
+@pytest.mark.parametrize("distractors", [0, 1])
+def test_a_table_rules_ties_are_shared_out_on_held_out_meanings(distractors):
+    unseen = [[0, 1], [1, 2]]
+    game = MessageGame([2, 3], 3, variable_length=True, distractors=distractors, held_out=unseen)
+    results = play(game, "q-learning", runs=2, max_games=200, keep=True)
+    sender, receiver = (greedy(each.policy()) for each in results.agents(1).values())
+    heard = [0, 0, 0, *range(3, 9)]
+    # Among distractors, neither candidate was ever seen.
+    expected = 1 / 2 if distractors else (sender @ receiver[heard]).diagonal()[[1, 5]].mean()
+    assert results.columns["held_out_success"][1] == pytest.approx(expected)
 
 
 def test_a_comparison_leaves_out_the_default_learners_that_cannot_play():
@@ -238,7 +263,9 @@ def test_the_command_takes_every_keyword_and_shows_a_language(lewis, tmp_path):
         [2, 2], 3, 2, variable_length=True, length_cost=0.1, distractors=1, credit="share",
         held_out=0.25, split_seed=1, prior=[1, 2, 3, 4], signal_error=0.1,
     )  # fmt: skip
-    assert 0 <= summary["held_out_success"] <= 1
+    assert (
+        summary["held_out_success"] is None and "too few" in summary["held_out_success_undefined"]
+    )
     shown = lewis("replay", "saved", "--page", "run.html").stdout
     assert "meaning  message  held out  right" in shown
     assert "<th" in (tmp_path / "run.html").read_text()

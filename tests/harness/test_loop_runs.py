@@ -166,12 +166,23 @@ def test_the_asker_is_on_the_receivers_side():
     expected = ["UCB1", "QLearning", "UCB1"]
     assert filled(Pair("q-learning", "ucb1"))[0] == expected
     assert filled(sender="q-learning", receiver="ucb1")[0] == expected
+    assert filled("q-learning", receiver="ucb1") == (expected, "q-learning → ucb1")
     assert filled("ucb1", asker="q-learning") == (
         ["QLearning", "UCB1", "UCB1"],
         "q-learning → ucb1 → ucb1",
     )
     with pytest.raises(InputError, match="the game has no askers"):
         simulate(Game(), "ucb1", asker="ucb1")
+
+
+def test_a_new_receiver_asks_anew():
+    def after_reset(reset):
+        schedule = [{"at": 700, "reset": reset}]
+        return simulate(dialogue(), "q-learning", schedule=schedule, max_games=900, runs=9, **ONE)
+
+    both = after_reset(["asker_0", "receiver_0"]).games
+    assert after_reset("receiver").games.tolist() == both.tolist()
+    assert after_reset("receiver_0").games.tolist() != both.tolist()
 
 
 def test_cross_play_keeps_a_receiver_with_its_own_questions():

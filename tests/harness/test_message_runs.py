@@ -218,7 +218,12 @@ def test_a_feedback_loop_goes_on_through_a_schedules_events(learner, chains):
     circling = Game(prior=[1, 0, 0], transitions=np.roll(np.eye(3), 1, 1)[:, None].repeat(3, 1))
     schedule = [{"at": 16, "error": 0.1}, {"at": 32, "reset": "all"}]
     results = simulate(circling, learner, schedule=schedule, max_games=64, threshold=0.9)
-    np.testing.assert_array_equal(results.replay(1).history["type"], np.arange(64) // chains % 3)
+    history = results.replay(1).history
+    np.testing.assert_array_equal(history["type"], np.arange(64) // chains % 3)
+    np.testing.assert_array_equal(history["chain"], np.arange(64) % chains)
+    assert results.summary()["chains"] == chains and ("side by side" in repr(results)) == (
+        chains > 1
+    )
 
 
 def test_a_rule_is_a_views_partner():

@@ -5,7 +5,7 @@ import pytest
 
 import lewis_harness
 from lewis_agents import frozen
-from lewis_env import InputError
+from lewis_env import InputError, MessageGame
 from lewis_harness import cross_play
 from message_agents import (
     SMALL,
@@ -50,3 +50,14 @@ def test_a_folder_gives_its_agents_again(tmp_path):
     loaded = lewis_harness.load(tmp_path)[0].agents(1)
     said = results.agents(1).sender.greedy_batch(meanings)
     np.testing.assert_array_equal(loaded.receiver.act_batch(said), meanings)
+
+
+@pytest.mark.parametrize("learner", ["q-learning", InBatches])
+def test_nothing_follows_the_end_of_a_trained_senders_message(learner):
+    results = simulate(MessageGame([2, 2], 3, 3, variable_length=True), learner, runs=4)
+    meanings = np.array([*np.ndindex(2, 2)])
+    assert results.converged.all()
+    for trained in map(results.agents, range(4)):
+        for said in (trained.sender.greedy_batch(meanings), trained.sender.act_batch(meanings)):
+            assert not ((said[:, :-1] == 0) & (said[:, 1:] > 0)).any()
+            np.testing.assert_array_equal(trained.receiver.greedy_batch(said), meanings)
