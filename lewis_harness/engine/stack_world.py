@@ -105,6 +105,7 @@ class RunWorld:
         self.outcomes.add_metrics(
             block.script, start, zip(block.script.moves, reports, strict=True)
         )
+        self.outcomes.add_chains(start, min(each.batch_size for each in self._stack.runs.learners))
         entries = block.snapshot(row, block.state_after[self._read])
         policies[start : start + len(entries)] = entries
 

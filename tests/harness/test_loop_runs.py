@@ -6,7 +6,7 @@ import pytest
 import lewis_harness
 from lewis_agents import Pair, frozen
 from lewis_env import Game, InputError, chain, dialogue, long_run_success, team, theory
-from lewis_harness import cross_play, simulate
+from lewis_harness import compare, cross_play, simulate
 from lewis_harness.engine import playing
 from lewis_harness.experiments import PAPER_RULES
 from support import ROOT
@@ -156,6 +156,16 @@ def test_a_schedule_cannot_change_a_prior_that_is_never_drawn_from():
     simulate(Game(2, transitions="retry"), "q-learning", runs=1, max_games=9, schedule=schedule)
     with pytest.raises(InputError, match="prior has no effect"):
         simulate(Game(2, transitions="ladder"), "q-learning", schedule=schedule)
+
+
+def test_without_a_threshold_the_long_run_ranks_learners():
+    field = Game(payoffs=[[1, 0], [5, 0]], transitions=[[[1, 0], [0, 1]]] * 2)
+    pairs = {"harvest": [[1, 0], [1, 0]], "wait": [[0, 1], [1, 0]]}
+    pairs = {name: Pair(frozen(np.eye(2)), frozen(policy)) for name, policy in pairs.items()}
+    study = compare(field, pairs, runs=1, max_games=1000, **ONE)
+    assert study["harvest"].success > study["wait"].success
+    assert [row[0] for row in study.table().rows] == ["wait", "harvest"]
+    assert study.difference("wait", "harvest", "long run").estimate == pytest.approx(2.5 - 1)
 
 
 def test_the_asker_is_on_the_receivers_side():
