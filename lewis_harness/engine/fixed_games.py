@@ -35,6 +35,8 @@ class FixedGames:
     meaning then has several, in proportion to its weight. `told[game]` is its meaning's place. The
     games of the trained meanings come first, and are the `cases` that judge a run.
 
+    The first `evenly_drawn` meanings stand for the language, in which each meaning counts once.
+
     A held-out meaning stands among held-out ones, since among trained ones its novelty would give
     it away. Where they are too few for that, `tests_held_out` is False.
     """
@@ -51,6 +53,7 @@ class FixedGames:
         self._all = meanings = meanings_of(script)
         rng = np.random.default_rng(0)
         trained, shares = self._trained(rng)
+        self.evenly_drawn = min(len(trained), MOST_TRAINED)
         count = min(meanings.held_out_count, MOST_HELD_OUT)
         self._held_out_ranks = rng.choice(meanings.held_out_count, count, replace=False)
         held_out = meanings.held_out(self._held_out_ranks)
@@ -131,7 +134,10 @@ class FixedGames:
         return _mean(self._all.shares(named[: self.trained]), self.weights[: self.trained])
 
     def _trained(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """A sample takes one meaning from each of its equal slices of the prior."""
+        """A sample takes one meaning from each of its equal slices of the prior.
+
+        Where that favours some, an even sample goes before it, which weighs nothing of itself.
+        """
         meanings = self._all
         if meanings.trained_count <= MOST_TRAINED:
             rows = meanings.trained(np.arange(meanings.trained_count))
@@ -139,7 +145,13 @@ class FixedGames:
         spread = (np.arange(MOST_TRAINED) + rng.random(MOST_TRAINED)) / MOST_TRAINED
         rows, counts = np.unique(meanings.draw(spread), axis=0, return_counts=True)
         order = rng.permutation(len(rows))  # so that the first ones are a sample too
-        return rows[order], counts[order] / MOST_TRAINED
+        rows, shares = rows[order], counts[order] / MOST_TRAINED
+        if meanings.uniform:
+            return rows, shares
+        even = meanings.trained(rng.choice(meanings.trained_count, MOST_TRAINED, replace=False))
+        weights = dict.fromkeys(map(tuple, even.tolist()), 0.0)
+        weights.update(zip(map(tuple, rows.tolist()), shares.tolist(), strict=True))
+        return np.array(list(weights)), np.array(list(weights.values()))
 
     def _deal(self, told: Ints) -> Dealt:
         dealt, count = {TYPE: self.meanings[told]}, np.count_nonzero(told < self.trained)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lewis_env.checks import InputError, at
-from lewis_env.games.meanings import Meanings
+from lewis_env.games.meanings import MAX_PRIOR, Meanings
 from lewis_env.games.script import TYPE, Among, Move, Pick, Script
 from lewis_env.games.tabular import as_tables
 from lewis_harness.jobs.learners import Profile
@@ -80,7 +80,8 @@ def played_entries(script: Script) -> int:
     """In a snapshot of fixed games: the scores, and each meaning's score, message and answer."""
     meanings, (_, message, answer) = meanings_of(script), script.revealed or (0, 0, 0)
     held_out = meanings.held_out_count
-    listed = min(meanings.count - held_out, MOST_TRAINED) + min(held_out, MOST_HELD_OUT)
+    samples = 2 if meanings.count <= MAX_PRIOR else 1  # a schedule may bring a prior, and its own
+    listed = min(meanings.count - held_out, samples * MOST_TRAINED) + min(held_out, MOST_HELD_OUT)
     return len(SCORES) + listed * (1 + len(script.parts[message]) + len(script.parts[answer]))
 
 

@@ -14,11 +14,9 @@ def language_notes(summaries: Sequence[Summary], shown: Mapping[str, tuple[str, 
         legends = "; ".join(f"{title} is {legend}" for title, legend in shown.values())
         notes.append(f"At a run's end, {legends}.")
     if "held_out_success" in shown:
-        notes.append(
-            "All runs of a game hold out the same meanings; split_seed picks others. The language "
-            "is measured on the rest, in which attributes are not quite independent, so that even "
-            "a perfect code has a posdis below 1."
-        )
+        notes.append("All runs of a game hold out the same meanings; split_seed picks others.")
+    if "positional_disentanglement" in shown:
+        notes += _noted(summaries, _perfect)
 
     def lacking(summary: Summary) -> str:
         titles: dict[str, list[str]] = {}
@@ -44,6 +42,13 @@ def _best(summary: Summary) -> str:
     return note
 
 
+def _perfect(summary: Summary) -> str:
+    perfect = summary.get("perfect_positional_disentanglement") or 1
+    if perfect > 0.9995:
+        return ""
+    return f"On the meanings that are measured, a perfect code has a posdis of {perfect:.3f}."
+
+
 def _sampled(summary: Summary) -> str:
     errors = {
         "success": summary["success_error"],
@@ -57,7 +62,7 @@ def _sampled(summary: Summary) -> str:
         errors_text = ", ".join(parts)
         notes.append(f"Judged on a fixed sample, with a standard error of at most {errors_text}.")
     if count := summary["sampled_meanings"]:
-        notes.append(f"The language is that of {count:,} meanings drawn by the prior.")
+        notes.append(f"The language is that of a sample of {count:,} trained meanings.")
     return " ".join(notes)
 
 

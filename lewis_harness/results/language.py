@@ -40,7 +40,7 @@ class Language(NamedTuple):
 
 
 class LanguageSnapshot(Snapshot):
-    """Of a game of messages. A language is measured on the trained meanings that judge it."""
+    """Of a game of messages. A language is measured on trained meanings."""
 
     @cached_property
     def languages(self) -> Languages:
@@ -62,13 +62,21 @@ class LanguageSnapshot(Snapshot):
 
     def structure(self, measure: Callable[[Ints, Ints], Floats]) -> Floats:
         """`measure(meanings, messages)`, in which each meaning counts once."""
-        games = self.languages.games
-        return self._of_each(measure(games.meanings[: games.trained], self._distinct[0]))
+        games, messages = self.languages.games, self._distinct[0]
+        rows = slice(games.evenly_drawn)
+        return self._of_each(measure(games.meanings[rows], messages[:, rows]))
 
     def usage(self, measure: Callable[[Ints, Floats], Floats]) -> Floats:
         """`measure(messages, weights)`, in which each meaning counts by its prior."""
         games = self.languages.games
         return self._of_each(measure(self._distinct[0], games.weights[: games.trained]))
+
+    @property
+    def perfect_disentanglement(self) -> Floats:
+        """Of a symbol for each value. Attributes correlate in any part of the meanings."""
+        games = self.languages.games
+        meanings = games.meanings[: games.evenly_drawn]
+        return of_many.positional_disentanglement(meanings, meanings[None] + 1).repeat(self.count)
 
     @property
     def entropy(self) -> Floats:
@@ -101,6 +109,7 @@ def _seen_once(messages: Ints, weights: Floats) -> Floats:
 def listed(found: Languages, meanings: str) -> Ints:
     """The places of the `trained`, the `held-out` or `all` meanings, in the meanings' order."""
     order = np.lexsort(found.games.meanings.T[::-1])
+    order = order[(order < found.games.evenly_drawn) | (order >= found.games.trained)]
     trained = order < found.games.trained
     parts = {"trained": order[trained], "held-out": order[~trained], "all": order}
     return parts[one_of("meanings", meanings, parts)]

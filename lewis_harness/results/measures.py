@@ -285,6 +285,11 @@ MEASURES = (
         Column("largest region", ".1f"),
     ),
     *_LANGUAGE_MEASURES,
+    Measure(
+        "perfect_positional_disentanglement",
+        lambda runs: cast(LanguageSnapshot, runs).perfect_disentanglement,
+        has_language,
+    ),
 )
 OF_LANGUAGE = tuple(each.name for each in _LANGUAGE_MEASURES)
 AT_END = tuple(each.name for each in MEASURES if each.at_end)

@@ -128,6 +128,17 @@ def test_a_sample_is_stated_and_gives_no_entropy_that_is_only_its_size():
     assert "sample of meanings is too small" in repr(whole)
 
 
+def test_structure_counts_each_meaning_once_whatever_the_prior():
+    prior = np.arange(1, 50**2 + 1) ** -1.5
+    results = spell(MessageGame([50, 50], prior=prior))
+    meanings, messages = results.language(0)
+    assert len(np.unique(meanings, axis=0)) == 2048 and results.success == 1
+    found = results.summary()["positional_disentanglement"]
+    assert found == compositionality.positional_disentanglement(meanings, messages)
+    assert f"a perfect code has a posdis of {found:.3f}" in repr(results)
+    assert "a perfect code" not in repr(spell(MessageGame([3, 3])))
+
+
 def test_too_few_messages_are_stated():
     results = play(MessageGame([2, 3], 2, 2), "q-learning", runs=2, max_games=9)
     assert results.summary()["best_accuracy"] == 4 / 6
