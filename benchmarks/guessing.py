@@ -21,6 +21,10 @@ def seconds(game: object, learner: str, length: int) -> float:
     return seconds_a_game(game, learner, runs, max_games=length, hold=length)
 
 
+def with_equal_shares(game: GuessingGame, learner: str) -> float:
+    return seconds(game, learner, 1000 * game.script.members)
+
+
 def guessing_cost() -> Iterator[Row]:
     cells, ratios = [], {}
     with specialised(False):
@@ -40,27 +44,29 @@ def guessing_cost() -> Iterator[Row]:
     for learner in LEARNERS:
         worst = max((case for case in ratios if case[0] == learner), key=ratios.__getitem__)
         yield at_most(f"{learner} / chain, worst time", ratios[worst], 3, worst[1])
-    games = GuessingGame(), chain(Game(20, signals=40), relays=0)
-    ours, theirs = fastest(*(partial(through_aec, game) for game in games))
-    yield at_most("guessing game / chain, AEC env, time", ours / theirs, 3, f"{1e6 * ours:.1f} µs")
+    for objects, context in [(20, 5), (256, 5), (100, 30)]:
+        games = GuessingGame(objects, context=context), chain(Game(objects, signals=2 * objects), 0)
+        ours, theirs = fastest(*(partial(through_aec, game) for game in games))
+        what = f"guessing game / chain, AEC env, {context} of {objects} objects in view, time"
+        yield at_most(what, ours / theirs, 3, f"{1e6 * ours:.1f} µs")
 
 
 def guessing_growth() -> Iterator[Row]:
     """Every agent plays as many games, whatever the population.
 
-    In a larger complete graph an agent holds more synonyms, and a run's last measurement visits
-    more edges.
+    A larger population leaves the processor's cache. In a larger complete graph an agent also
+    holds more synonyms and agrees later, and a run's last measurement visits more edges.
     """
     cells, ratios = [], {}
     for graph, sizes in [("ring", (10, 100, 1000)), ("complete", (10, 100, 300))]:
-        for learner in LEARNERS:
-            games = [GuessingGame(graph=graph, nodes=nodes) for nodes in sizes]
-            timings = (partial(seconds, g, learner, 1000 * g.script.members) for g in games)
-            times = fastest(*timings, repeats=2)
+        games = [GuessingGame(graph=graph, nodes=nodes) for nodes in sizes]
+        ways = {learner: partial(with_equal_shares, learner=learner) for learner in LEARNERS}
+        for way, timing in (ways | {"AEC env": partial(through_aec, games=20_000)}).items():
+            times = fastest(*(partial(timing, game) for game in games), repeats=3)
             shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
-            cells.append([graph, learner, *shown])
-            ratios[f"{graph} of {sizes[-1]:,} / of 10, {learner}"] = times[-1] / times[0]
-    show(["graph", "learner", "", "", ""], cells, "Nanoseconds a game (and agents)", names=2)
+            cells.append([graph, way, *shown])
+            ratios[f"{graph} of {sizes[-1]:,} / of 10, {way}"] = times[-1] / times[0]
+    show(["graph", "played by", "", "", ""], cells, "Nanoseconds a game (and agents)", names=2)
     contexts = (2, 16, 128)
     times = [seconds(GuessingGame(128, context=size), "lexicon", 2000) for size in contexts]
     cells = [[str(size), f"{1e9 * time:,.0f}"] for size, time in zip(contexts, times, strict=True)]

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.portable import call
-from lewis_agents.runtime.sampling import mix, uniform
+from lewis_agents.runtime.sampling import mix
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
 from lewis_agents.two_way.rule import UNKNOWN, Teacher, Turn, TwoWayRule, teacher
 from lewis_env.checks import Floats, Ints
-from lewis_env.games.guessing import FORWARD, UNPLAYED
 from lewis_harness.engine.changing import changing
+from lewis_harness.engine.guessing_dealer import Dealer, dealer
 from lewis_harness.engine.lexicon_watcher import LexiconWatcher, lexicon_watcher
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
@@ -30,6 +30,7 @@ from lewis_harness.engine.run_loop import (
 from lewis_harness.jobs.guessing import GuessingSetting
 
 LOGGED = 5  # the speaker, hearer, topic, word and guess
+MOST_CACHED = 1 << 19  # bytes of memories that stay near the processor by themselves
 
 
 class Phase(Struct):
@@ -46,29 +47,21 @@ class GuessingWorld(Struct):
     phases: StructList[Phase]
     rules: StructList[Teacher]
     kinds: Ints  # by agent
-    turn: Turn  # its `context` holds all objects, with those in view shuffled to the front
-    keys: NDArray[np.uint64]  # nature's, and the run's
-    edges: Ints  # `[edge, end]`
-    edge_count: int
-    takes_turns: bool
-    last_directions: NDArray[np.int8]  # by edge
+    dealer: Dealer
+    turn: Turn
+    key: NDArray[np.uint64]  # the run's
+    looks_ahead: bool
     with_scores: bool
     log: Ints  # `[game, entry]`: the `LOGGED` entries, and then the context
     logged: int
     log_width: int
     phase: int = 0
-    drawn: int = 0  # nature's numbers so far
     judged_until: int = 0  # the end of the hold
 
     def begin(self, run: int) -> None:
-        key, lexicons = self.plan.key(run), self.watcher.lexicons
-        self.keys[0], self.keys[1], self.drawn, self.judged_until = mix(key, NATURE), key, 0, 0
-        self.phase = 0
-        for thing in range(lexicons.objects):
-            self.turn.context[thing] = thing
-        for edge in range(self.edge_count):
-            self.last_directions[edge] = UNPLAYED
-        for agent in range(lexicons.members):
+        self.key[0], self.phase, self.judged_until = self.plan.key(run), 0, 0
+        self.dealer.begin(mix(self.key[0], NATURE))
+        for agent in range(self.watcher.lexicons.members):
             self.renew(agent, AGENTS + agent, 0)
 
     def enter(self, phase: int, games: int) -> None:
@@ -77,16 +70,17 @@ class GuessingWorld(Struct):
     def renew(self, agent: int, stream: int, game: int) -> None:
         watcher = self.watcher
         if agent < watcher.lexicons.members:  # the hearer's place holds the same agent
-            call(watcher.restart, watcher, agent, mix(self.keys[1], stream))
+            call(watcher.restart, watcher, agent, mix(self.key[0], stream))
             call(watcher.take_up, watcher, agent, self.rules[self.kinds[agent]].coined)
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         memories, turn, phase = self.watcher.lexicons.memories, self.turn, self.phases[self.phase]
         judged = self.plan.criterion == POLICIES and (until_above or game < self.judged_until)
-        played = above = 0
+        played, above, turn.size = 0, 0, phase.context
         while played < count:
-            speaker, hearer = self.meet()
-            topic = self.deal(phase.context)
+            if self.looks_ahead:
+                self.look_ahead(game + played)
+            speaker, hearer, topic = self.dealer.deal(game + played, turn.size)
             turn.word = memories[speaker].speak(topic)
             guess = memories[hearer].hear(turn.context, turn.size, turn.word)
             if game + played < self.logged:
@@ -106,25 +100,17 @@ class GuessingWorld(Struct):
                     break
         return played, above
 
-    def meet(self) -> tuple[int, int]:
-        """Draw an edge. Returns its speaker and its hearer."""
-        drawn = int(uniform(self.keys[0], self.drawn) * (2 * self.edge_count))
-        edge, backward = drawn >> 1, 0
-        if self.takes_turns:
-            last = self.last_directions[edge]
-            backward = drawn & 1 if last == UNPLAYED else int(last == FORWARD)
-            self.last_directions[edge] = FORWARD + backward
-        self.drawn += 1
-        return self.edges[2 * edge + backward], self.edges[2 * edge + 1 - backward]
-
-    def deal(self, size: int) -> int:
-        """Draw the context. Returns the topic."""
-        key, first, things = self.keys[0], self.drawn, self.turn.context
-        self.drawn, self.turn.size, objects = first + size + 1, size, self.watcher.lexicons.objects
-        for place in range(size):
-            other = place + int(uniform(key, first + place) * (objects - place))
-            things[place], things[other] = things[other], things[place]
-        return things[int(uniform(key, first + size) * size)]
+    def look_ahead(self, game: int) -> None:
+        """Start to load what the next games will read. Each step reads what the last one loaded."""
+        dealer, memories = self.dealer, self.watcher.lexicons.memories
+        dealer.fetch_edge(game + 3)
+        end, topic = dealer.speaking_end(game + 2), dealer.topic(game + 2)
+        for side in range(2):
+            memories[dealer.edges[end ^ side]].fetch_object(topic)
+        end, topic = dealer.speaking_end(game + 1), dealer.topic(game + 1)
+        word = max(memories[dealer.edges[end]].objects.best(topic), 0)
+        for side in range(2):
+            memories[dealer.edges[end ^ side]].fetch_words(topic, word)
 
     def teach(self, agent: int) -> None:
         kind, memory = self.rules[self.kinds[agent]], self.watcher.lexicons.memories[agent]
@@ -150,7 +136,8 @@ def guessing_world(
     script, widest = setting.phases[0], max(each.context for each in setting.phases)
     log = np.zeros((recording.games if recording else 0, LOGGED + widest), np.int64)
     watcher = lexicon_watcher(setting.phases, plan.bar)
-    turn = Turn(aligned_zeros(script.objects, np.int64), 0)
+    nature = dealer(script)
+    turn = Turn(nature.things, 0)
     rules = cast("list[TwoWayRule]", setting.learners)
     world = GuessingWorld(
         plan,
@@ -160,12 +147,10 @@ def guessing_world(
         StructList.of([Phase(s.context, s.shows_payoff, s.shows_topic) for s in setting.phases]),
         StructList.of([teacher(rule, watcher.lexicons.memories[0], turn) for rule in rules]),
         setting.kinds,
+        nature,
         turn,
-        aligned_zeros(2, np.uint64),
-        script.meetings[: script.edges].ravel(),
-        script.edges,
-        script.takes_turns,
-        aligned_zeros(script.edges, np.int8),
+        aligned_zeros(1, np.uint64),
+        script.members > 4 and watcher.lexicons.blocks.nbytes > MOST_CACHED,
         setting.with_scores,
         log.reshape(-1),
         *log.shape,

@@ -56,7 +56,7 @@ class LexiconWatcher(Struct):
         objects, words, settled = memory.objects, memory.words, self.has_passes[agent]
         while objects.changes[0]:
             topic = objects.take_changed()
-            if objects.rank(topic) or objects.best[topic] == TIED:
+            if objects.rank(topic) or objects.best(topic) == TIED:
                 differs = True
                 if agent == self.speaker:
                     self.surplus -= self.by_topic[topic]
@@ -92,7 +92,7 @@ class LexiconWatcher(Struct):
             for index in range(ties):
                 word = lexicons.favourites[index]
                 self.heard_at[hearer * lexicons.words + word] = self.clock
-                if hearing.best[word] != topic:
+                if hearing.best(word) != topic:
                     lost = (1 - lexicons.understood(hearing, word, topic, self.phase)) / ties
                     self.ranked_at[hearer * lexicons.words + word] = self.clock
                     self.by_topic[topic] += lost

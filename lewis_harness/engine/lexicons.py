@@ -27,7 +27,10 @@ class Lexicons(Struct):
     partners: Ints
     wins: Floats  # `wins_of_lowest`, by phase
     favourites: Ints  # of the last `find_favourites`
-    chances: Floats  # by topic and word: `understood`, kept from one speaker to the next
+    sayings: NDArray[np.int32]  # each agent's pairs of a topic and a favourite, in a row
+    shares: Floats  # the chance of that word for that topic
+    saying_starts: Ints  # by agent
+    losses: Floats  # by pair, for one hearer; kept from one speaker to the next
     kept_for: Ints  # and the `hearings` when that was
     successes: Floats  # by meeting, as of the last `measure`
     measure: Callable[..., int] = NO_ADDRESS  # by address, so that it is compiled once
@@ -35,8 +38,8 @@ class Lexicons(Struct):
 
     def find_favourites(self, saying: Side, topic: int) -> int:
         """The words that tie for the topic's highest score. Returns their number."""
-        if saying.best[topic] != TIED:
-            self.favourites[0] = saying.best[topic]
+        if saying.best(topic) != TIED:
+            self.favourites[0] = saying.best(topic)
             return 1
         highest, ties = -np.inf, 0
         for word in range(self.words):
@@ -49,29 +52,38 @@ class Lexicons(Struct):
 
     def understood(self, hearing: Side, word: int, topic: int, phase: int) -> float:
         """Over all contexts. Objects that tie take the ranks of their group alike."""
-        if hearing.best[word] == topic:
+        if hearing.best(word) == topic:
             return 1.0
-        own, zeros = hearing.score(word, topic), self.objects - int(hearing.known[word])
+        own, zeros = hearing.score(word, topic), self.objects - int(hearing.known(word))
         lower, ties = zeros if own > 0 else 0, zeros if own == 0 else 0
-        for index in range(hearing.known[word]):
+        for index in range(hearing.known(word)):
             score = hearing.score(word, hearing.partner(word, index))
             lower, ties = lower + (score < own), ties + (score == own)
         start = phase * (self.objects + 1) + lower
         return (self.wins[start + ties] - self.wins[start]) / ties
 
-    def success(self, saying: Side, hearing: Side, phase: int) -> float:
-        total = 0.0
-        for topic in range(self.objects):
-            ties, chance = self.find_favourites(saying, topic), 0.0
-            for index in range(ties):
-                word = self.favourites[index]
-                pair = topic * self.words + word
-                if self.kept_for[pair] != self.hearings:
-                    self.kept_for[pair] = self.hearings
-                    self.chances[pair] = self.understood(hearing, word, topic, phase)
-                chance += self.chances[pair]
-            total += chance if ties == 1 else chance / ties
-        return total / self.objects
+    def list_sayings(self) -> None:
+        end = 0
+        for speaker in range(self.members):
+            for topic in range(self.objects):
+                ties = self.find_favourites(self.memories[speaker].objects, topic)
+                for index in range(ties):
+                    self.sayings[end] = topic * self.words + self.favourites[index]
+                    self.shares[end] = 1 / ties
+                    end += 1
+            self.saying_starts[speaker + 1] = end
+
+    def loss(self, speaker: int, hearing: Side, phase: int) -> float:
+        """The sum over topics of the chance of a failure, by the listed sayings."""
+        total, hearings = 0.0, self.hearings
+        for index in range(self.saying_starts[speaker], self.saying_starts[speaker + 1]):
+            pair = self.sayings[index]
+            if self.kept_for[pair] != hearings:
+                topic, self.kept_for[pair] = pair // self.words, hearings
+                word = pair - topic * self.words
+                self.losses[pair] = 1 - self.understood(hearing, word, topic, phase)
+            total += self.shares[index] * self.losses[pair]
+        return total
 
     def snapshot(self, out: Floats, start: int, phase: int, with_scores: bool) -> None:
         """Each meeting's greedy success, and then maybe all scores."""
@@ -87,13 +99,13 @@ class Lexicons(Struct):
 
 
 def measure(lexicons: Lexicons, phase: int) -> int:
+    lexicons.list_sayings()
     for hearer in range(lexicons.members):
         lexicons.hearings += 1
         hearing = lexicons.memories[hearer].words
         for index in range(lexicons.starts[2 * hearer + 1], lexicons.starts[2 * hearer + 2]):
-            saying = lexicons.memories[lexicons.partners[index]].objects
-            success = lexicons.success(saying, hearing, phase)
-            lexicons.successes[lexicons.own_meetings[index]] = success
+            loss = lexicons.loss(lexicons.partners[index], hearing, phase)
+            lexicons.successes[lexicons.own_meetings[index]] = 1 - loss / lexicons.objects
     return 0
 
 
@@ -122,7 +134,10 @@ def empty_lexicons(phases: Sequence[GuessingScript]) -> Lexicons:
         partners=meetings[order ^ 1],
         wins=np.concatenate([wins_of_lowest(objects, each.context) for each in phases]),
         favourites=aligned_zeros(words, np.int64),
-        chances=aligned_zeros(objects * words),
+        sayings=aligned_zeros(members * objects * words, np.int32),
+        shares=aligned_zeros(members * objects * words),
+        saying_starts=aligned_zeros(members + 1, np.int64),
+        losses=aligned_zeros(objects * words),
         kept_for=aligned_zeros(objects * words, np.int64),
         successes=aligned_zeros(len(script.meetings)),
     )

@@ -23,6 +23,19 @@ def call(typing_context: Any, function: types.Type, *arguments: types.Type) -> A
     return types.int64(function, types.StarArgTuple.from_types(kinds)), generate
 
 
+@intrinsic
+def prefetch(typing_context: Any, array: types.Type, index: types.Type) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        address = builder.bitcast(builder.gep(values[0], [values[1]]), pointer)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [address, number(0), number(3), number(1)])  # data to read and keep
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
 def _extreme(comparison: str) -> Any:
     """Of two numbers. Numba's own compiles a function for each kind of number and of caller."""
 

@@ -27,3 +27,8 @@ def call(function: Callable[..., int], *arguments: object) -> int:
     that, and leaves the callee open until the code runs. No exception comes through it.
     """
     return function(*arguments)
+
+
+@_intrinsic
+def prefetch(array: object, index: int) -> None:
+    """Compiled, the processor begins to load that entry of a struct's array."""

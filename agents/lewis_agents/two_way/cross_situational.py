@@ -41,7 +41,7 @@ class CrossSituational(TwoWayRule):
         word, weight = turn.word, self.practice if turn.spoke else 1.0
         if turn.spoke and memory.score(turn.topic, word) == self.coined + LEAST_SCORE:
             memory.set(turn.topic, word, self.coined + 2 * LEAST_SCORE)
-        for index in range(memory.words.known[word] - 1, -1, -1):
+        for index in range(memory.words.known(word) - 1, -1, -1):
             self.fade(memory, turn, memory.words.partner(word, index), word, weight * self.decay)
         total = 0.0
         for place in range(turn.size):
@@ -54,7 +54,7 @@ class CrossSituational(TwoWayRule):
             if score * turn.size >= FAINT * self.rate:
                 memory.set(thing, word, score)
             if belief > SURE:
-                for index in range(memory.objects.known[thing] - 1, -1, -1):
+                for index in range(memory.objects.known(thing) - 1, -1, -1):
                     synonym = memory.objects.partner(thing, index)
                     if synonym != word:
                         self.fade(memory, turn, thing, synonym, weight * self.inhibition)

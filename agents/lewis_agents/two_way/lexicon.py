@@ -37,11 +37,11 @@ class Lexicon(TwoWayRule):
             memory.set(thing, word, _less(score, self.loss))
             return
         memory.set(thing, word, min(score + self.gain, 1.0))
-        for index in range(memory.objects.known[thing] - 1, -1, -1):
+        for index in range(memory.objects.known(thing) - 1, -1, -1):
             synonym = memory.objects.partner(thing, index)
             if synonym != word:
                 memory.set(thing, synonym, _less(memory.score(thing, synonym), self.inhibition))
-        for index in range(memory.words.known[word] - 1, -1, -1):
+        for index in range(memory.words.known(word) - 1, -1, -1):
             other = memory.words.partner(word, index)
             if other != thing:
                 memory.set(other, word, _less(memory.score(other, word), self.inhibition))
