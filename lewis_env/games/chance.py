@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from lewis_env.checks import Floats, Ints, finite_array, refusal
 
+BLOCK = 1 << 16  # entries whose alias tables are made at once
+
 
 class Lottery(NamedTuple):
     """An alias table: slot i gives `outcomes[2i]` below `cuts[i]`, else `outcomes[2i + 1]`."""
@@ -74,11 +76,39 @@ def lotteries(chances: Floats) -> Lotteries:
     size, places = chances.shape[-1], dict[bytes, int]()
     rows = np.asarray(chances, np.float64).reshape(-1, size)
     starts = [2 * size * places.setdefault(row.tobytes(), len(places)) for row in rows]
-    slots = np.empty((len(places), size, 2))
-    for own, row in zip(slots, places, strict=True):
-        cuts, outcomes = lottery(np.frombuffer(row))
-        own[:, 0], own[:, 1] = cuts, outcomes[1::2]
+    slots, step = np.empty((len(places), size, 2)), max(1, BLOCK // size)
+    if len(places) == 1:  # as a prior's, to the last bit, so that all engines deal the same types
+        cuts, outcomes = lottery(rows[0])
+        slots[0, :, 0], slots[0, :, 1] = cuts, outcomes[1::2]
+    else:
+        firsts = np.unique(starts, return_index=True)[1]
+        for first in range(0, len(firsts), step):
+            _fill(slots[first : first + step], rows[firsts[first : first + step]])
     return Lotteries(slots.ravel(), np.array(starts), size)
+
+
+def _fill(slots: Floats, rows: Floats) -> None:
+    """What `lottery` does, for many rows at once.
+
+    What light slots lack and what heavy ones can spare are each laid end to end. A light slot takes
+    from the heavy one beside its start. If that gives too much, it takes from the next heavy one.
+    """
+    size = rows.shape[1]
+    mass = rows * (size / rows.sum(axis=1, keepdims=True))
+    is_heavy = mass >= mass.max(axis=1, keepdims=True).clip(max=1)
+    mass, heavy, light = mass.ravel(), np.flatnonzero(is_heavy), np.flatnonzero(~is_heavy)
+    lacking, spare = np.r_[0, (1 - mass[light]).cumsum()], (mass[heavy] - 1).clip(0).cumsum()
+    counts, light_rows, heavy_rows = is_heavy.sum(axis=1), light // size, heavy // size
+    # Rounding must not let a slot take from another row.
+    ends, others = counts.cumsum(), np.empty(len(mass), np.int64)
+    donors = spare.searchsorted(lacking[:-1])
+    others[light] = heavy[donors.clip((ends - counts)[light_rows], ends[light_rows] - 1)]
+    others[heavy] = heavy[np.arange(1, len(heavy) + 1).clip(max=ends[heavy_rows] - 1)]
+    last_served = lacking[1:].searchsorted(spare, side="right")
+    overdrawn = np.r_[light_rows, -1][last_served] == heavy_rows
+    mass[heavy] = 1 - overdrawn * (lacking.take(last_served + 1, mode="clip") - spare)
+    slots[..., 0] = np.arange(size) + mass.reshape(rows.shape)
+    slots[..., 1] = others.reshape(rows.shape) % size
 
 
 def link(rate: float, symbols: int) -> Link:

@@ -41,6 +41,22 @@ def test_bad_input_names_its_cause(keywords, cause):
         make_game(**keywords)
 
 
+@pytest.mark.parametrize("size", [2, 3, 10, 49, 1000])
+def test_alias_tables_of_many_rows_give_each_outcome_its_chance(size):
+    rng = np.random.default_rng(size)
+    whole = rng.integers(3, size=(100, size)) + np.eye(size)[rng.integers(size, size=100)]
+    dense, sparse = (rng.dirichlet([each] * size, 50) for each in (1, 0.01))
+    rows = rng.permutation(np.r_[whole, dense, sparse, np.eye(size)[:9], np.ones((2, size))])
+    rows /= rows.sum(axis=1, keepdims=True)
+    slots, starts, _ = play.lotteries(rows)
+    for row, start in zip(rows, starts, strict=True):
+        cuts, others = slots[start : start + 2 * size].reshape(size, 2).T
+        own = (cuts - np.arange(size)).clip(0, 1)
+        chances = (own + np.bincount(others.astype(int), 1 - own, size)) / size
+        np.testing.assert_allclose(chances, row, atol=1e-10)
+        assert not chances[row == 0].any()
+
+
 def test_game_is_immutable_and_keeps_no_reference_to_its_input():
     prior = np.array([0.25, 0.75])
     game = Game(prior=prior, error=0.1, signal_error=0)
