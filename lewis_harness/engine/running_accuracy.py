@@ -22,8 +22,11 @@ class RunningAccuracy(Struct):
     """The two factors of a meaning and a message lie side by side, the sender's first."""
 
     kept: bool  # False in any other game
-    places: Ints  # by entry of the policies: its factor
-    weights: Floats  # and what a probability of 1 adds to it
+    prior: Floats
+    heard: Ints  # these three are as `_meanings_found` gives them
+    found: Ints
+    chances: Floats
+    answers: int  # the receiver's actions
     factors: Floats
     messages: int
     rows_per_message: int  # of the receiver's policy: one for each set of candidates
@@ -38,8 +41,14 @@ class RunningAccuracy(Struct):
     usual_loss: float = 0.0  # of a suspect in the proof before
     kept_suspects: int = 0
 
-    def add(self, entry: int, change: float) -> None:
-        place, amount = self.places[entry], self.weights[entry] * change
+    def add(self, move: int, row: int, action: int, change: float) -> None:
+        if move == 0:
+            place, amount = 2 * (row * self.messages + self.heard[action]), self.prior[row] * change
+        else:
+            message = row // self.rows_per_message
+            entry = (row - message * self.rows_per_message) * self.answers + action
+            place = 2 * (self.found[entry] * self.messages + message) + 1
+            amount = self.chances[entry] * change
         self.factors[place] += amount
         self.accuracy += amount * self.factors[place ^ 1]
 
@@ -81,18 +90,20 @@ def running_accuracy(game: Scripted | None) -> RunningAccuracy:
     """It starts from policies that are all 0."""
     if not isinstance(game, MessageGame):
         whole, real = np.zeros(1, np.int64), np.zeros(1)
-        return RunningAccuracy(False, whole, real, real, 0, 0, whole, real)
+        return RunningAccuracy(False, real, whole, whole, real, 0, real, 0, 0, whole, real)
     heard, found, chances = _meanings_found(game.script)
     prior, messages = as_tables(game.script).prior, len(heard)
-    sending = np.add.outer(np.arange(len(prior)) * messages, heard).ravel()
-    receiving = np.add.outer(np.arange(messages), found * messages).ravel()
+    receiver = game.script.moves[1]
     return RunningAccuracy(
         True,
-        np.r_[2 * sending, 2 * receiving + 1],
-        np.r_[prior.repeat(messages), np.tile(chances, messages)],
+        prior,
+        heard,
+        found,
+        chances,
+        receiver.actions,
         aligned_zeros(2 * len(prior) * messages),
         messages,
-        game.script.moves[1].observations // messages,
+        receiver.observations // messages,
         np.arange(len(prior)),
         aligned_zeros(messages),
     )
@@ -102,7 +113,8 @@ def worths(game: MessageGame, receiver: Floats) -> Floats:
     """`[..., meaning, message]`: how often a receiver's policy then finds the meaning."""
     (heard, found, chances), batch = _meanings_found(game.script), receiver.shape[:-2]
     order = found.argsort(kind="stable")  # every meaning stands there equally often
-    entries = receiver.reshape(*batch, len(heard), -1)[..., order] * chances[order]
+    entries = receiver.reshape(*batch, len(heard), -1).take(order, axis=-1)
+    entries *= chances[order]
     by_message = entries.reshape(*batch, len(heard), game.meanings.count, -1).sum(axis=-1)
     return by_message[..., heard, :].swapaxes(-1, -2)
 

@@ -154,10 +154,10 @@ class ScriptWatcher(Struct):
             weight, place = weights[source + action], target + names[action]
             share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
             if kept and self.policies[place] != share:
-                self.running.add(place, share - self.policies[place])
+                self.running.add(agent, seen, names[action], share - self.policies[place])
             moved += abs(self.policies[place] - share)
             self.policies[place] = share
-        self.drifts[agent] += moved * self.sways[self.sway_starts[agent] + seen]
+        self.drifts[agent] += moved if kept else moved * self.sways[self.sway_starts[agent] + seen]
         self.work_left -= table.actions
 
     def least_loss(self) -> float:
