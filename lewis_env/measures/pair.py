@@ -3,11 +3,17 @@
 Leading axes are batches: stacks of policies give an array of results.
 """
 
+from collections.abc import Sequence
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lewis_env.checks import Floats, InputError
+from lewis_env.checks import Floats, InputError, refusal
+from lewis_env.games.message import MessageGame
 from lewis_env.games.pair import Game
+from lewis_env.games.script import Move, Script, Scripted
+from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact, long_run, thresholds
 from lewis_env.measures.optimum import best_responses, earned_with
 from lewis_env.measures.thresholds import MARGIN
@@ -15,42 +21,58 @@ from lewis_env.protocol import check_policy
 
 
 def success_rate(
-    game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = False
+    game: Scripted, sender: ArrayLike, receiver: ArrayLike | None = None, errors: bool = False
 ) -> Floats:
     """The chance that a game succeeds: Σₜ πₜ Σₘ S[t, m] R[m, t].
 
     With other payoffs than the standard ones it is the mean of the players' expected payoffs.
     Costs are left out. In a feedback loop it is that of the first game; see `long_run_success`.
+
+    Args:
+        game: Any game without a graph or two-way agents. A `MessageGame` must fit in tables.
+        sender: Its policy `[observation, action]`, in which a row of integers stands by its number.
+            Or, as a dialogue, a chain or a team needs, a list with a policy for each move in the
+            order of play.
+        receiver: Its policy, unless `sender` is such a list.
+        errors: Whether the game's errors happen.
     """
-    return exact.success_rate(game.script, by_move(*checked_pair(game, sender, receiver)), errors)
+    return exact.success_rate(*_checked(game, sender, receiver), errors)
 
 
 def long_run_success(
-    game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = False
+    game: Scripted, sender: ArrayLike, receiver: ArrayLike | None = None, errors: bool = False
 ) -> Floats:
     """The mean success of endless games with these policies, the first type from the prior.
 
-    It is exact for any feedback loop, and without one it is `success_rate`. With `errors` they
-    change both what succeeds and which types follow.
+    It is exact for any feedback loop, and without one it is `success_rate`, whose arguments it
+    takes. With `errors` they change both what succeeds and which types follow.
     """
-    return long_run.success(game.script, by_move(*checked_pair(game, sender, receiver)), errors)
+    return long_run.success(*_checked(game, sender, receiver), errors)
 
 
 def expected_payoffs(
-    game: Game, sender: ArrayLike, receiver: ArrayLike, errors: bool = True
-) -> tuple[Floats, Floats]:
-    """The sender's and the receiver's expected payoff in one game, after costs."""
-    policies = by_move(*checked_pair(game, sender, receiver))
-    return (
-        exact.expected_payoff(game.script, policies, 0, errors),
-        exact.expected_payoff(game.script, policies, 1, errors),
-    )
+    game: Scripted, sender: ArrayLike, receiver: ArrayLike | None = None, errors: bool = True
+) -> tuple[Floats, ...]:
+    """Each player's expected payoff in one game, after costs, in the order of play.
+
+    The arguments are those of `success_rate`.
+    """
+    script, policies = _checked(game, sender, receiver)
+    moves = range(len(policies))
+    return tuple(exact.expected_payoff(script, policies, move, errors) for move in moves)
 
 
-def mutual_information(game: Game, sender: ArrayLike, errors: bool = False) -> Floats:
-    """The bits that the signal heard carries about the true type."""
-    policy = check_policy(sender, (game.types, game.signals), "the sender's policy", stacked=True)
-    return exact.mutual_information(game.script, by_move(policy), errors)
+def mutual_information(game: Scripted, sender: ArrayLike, errors: bool = False) -> Floats:
+    """The bits that the signal heard carries about the true type.
+
+    In a game of more than two moves `sender` is a list of all policies, as in `success_rate`.
+    """
+    if isinstance(game, MessageGame) and game.distractors:  # they would tell of the meaning too
+        game = game.replace(distractors=0)
+    script = _tables_of(game)
+    if len(script.moves) > 2:
+        return exact.mutual_information(*_checked(game, sender, None), errors)
+    return exact.mutual_information(script, by_move(_policy(script.moves[0], sender)), errors)
 
 
 def greedy(policy: ArrayLike) -> Floats:
@@ -65,8 +87,9 @@ def perfect_policies(game: Game) -> tuple[Floats, Floats]:
 
     Where each type has a signal, type t does not get signal t. With other payoffs that depend on
     the signal, or with too few signals, every choice of responses is tried, and a game with too
-    many of them is refused. Costs play no part.
+    many of them is refused. Costs play no part, and nor does what follows in a feedback loop.
     """
+    _require_pair(game)
     payoffs = game.common_payoffs
     if game.standard_payoffs or (game.signals >= game.types and payoffs.ndim == 2):
         likeliest = np.argsort(-game.prior, kind="stable")
@@ -85,12 +108,14 @@ def perfect_policies(game: Game) -> tuple[Floats, Floats]:
     return np.eye(game.signals)[signals[choices]], receiver
 
 
-def threshold(game: Game) -> float:
+def threshold(game: Scripted) -> float:
     """θ: halfway between the optimum and the next lower share of types that can be served."""
     theta = thresholds.threshold(game.script)
     if theta is None:
         cause = "for other payoffs than the standard ones"
-        if game.standard_payoffs:
+        if not isinstance(game, Game):
+            cause = "in this game, whose two best success rates are not known"
+        elif game.standard_payoffs:
             cause = "where transitions lead to a type of prior 0, which θ would leave out"
         raise InputError(f"threshold has no default {cause}")
     return theta
@@ -102,7 +127,40 @@ def by_move(*policies: Floats) -> list[Floats]:
 
 
 def checked_pair(game: Game, sender: ArrayLike, receiver: ArrayLike) -> tuple[Floats, Floats]:
-    return (
-        check_policy(sender, (game.types, game.signals), "the sender's policy", True),
-        check_policy(receiver, (game.signals, game.responses), "the receiver's policy", True),
-    )
+    _require_pair(game)
+    first, second = game.script.moves
+    return _policy(first, sender), _policy(second, receiver)
+
+
+def _require_pair(game: object) -> None:
+    if not isinstance(game, Game):
+        raise refusal("game", "a two-player Game here", game)
+
+
+def _tables_of(game: Scripted) -> Script:
+    if not isinstance(script := getattr(game, "script", None), Script):
+        raise refusal("game", "a game of lewis_env, such as a Game", game)
+    if script.members > 1:
+        raise InputError(
+            "game has an agent at each node, so one policy for each move does not describe it. "
+            "Measure two agents in a Game, or by guessing_success in a guessing game"
+        )
+    return as_tables(script)
+
+
+def _checked(
+    game: Scripted, first: ArrayLike, second: ArrayLike | None
+) -> tuple[Script, list[Floats]]:
+    script = _tables_of(game)
+    given = cast(Sequence[ArrayLike], first if second is None else (first, second))
+    if not isinstance(given, list | tuple) or len(given) != len(script.moves):
+        raise InputError(
+            f"game has {len(script.moves)} moves, so give a list with a policy for each: "
+            f"{', '.join(move.name for move in script.moves)}"
+        )
+    return script, by_move(*map(_policy, script.moves, given))
+
+
+def _policy(move: Move, policy: ArrayLike) -> Floats:
+    owner = f"the {move.role}" if move.name == f"{move.role}_0" else move.name
+    return check_policy(policy, (move.observations, move.actions), f"{owner}'s policy", True)
