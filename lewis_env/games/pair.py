@@ -54,10 +54,10 @@ class Game(ByKeywords):
             They change neither success nor θ.
         transitions: `[type, response, next type]`, which makes a feedback loop: only the first type
             comes from the prior, and each later one from the last game's true type and the response
-            that was made. Or a name. In `retry` a type stays until it gets its own response, and
-            the next comes from the prior. In `ladder` its own response leads to the following type
-            (after the last, to type 0), and any other to type 0. In `echo` the response is the next
-            type.
+            that was made. Or a name. In `retry` a type stays until it gets a right response, one
+            with its highest mean payoff, and the next comes from the prior. In `ladder` a right
+            response leads to the following type (after the last, to type 0), and any other to
+            type 0. In `echo` the response is the next type.
         name: What tables and plots call the game. It has no effect on play.
     """
 
@@ -132,7 +132,7 @@ class Game(ByKeywords):
             raise refusal("signal_error", "0 with a single signal", rates["signal_error"])
         sender, receiver = _payoff_pair(tables, types, signals)
         if loop_name:
-            loop = named_loop(loop_name, shares, sender.shape[-1])
+            loop = named_loop(loop_name, shares, by_signal(sender) + by_signal(receiver))
         elif loop is not None and loop.shape != (shape := (types, sender.shape[-1], types)):
             raise refusal(
                 "transitions", f"of shape {shape}, [type, response, next type]", loop.shape

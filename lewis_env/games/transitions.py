@@ -10,28 +10,33 @@ SUM_TOLERANCE = 1e-5  # room for float32
 LOOPS = ("retry", "ladder", "echo")
 
 
-def named_loop(name: str, prior: Floats, responses: int) -> Floats:
-    """In each of `LOOPS`, response t is the right one for type t."""
-    types = len(prior)
-    if responses != types:
-        raise InputError(
-            f"transitions {name!r} need a response for each type, and the payoffs have "
-            f"{responses} for {types}. Give a table [type, response, next type]"
-        )
+def named_loop(name: str, prior: Floats, success: Floats) -> Floats:
+    """`success` is `[type, signal, response]`. A response is right if none can do better."""
+    types, responses = len(prior), success.shape[-1]
     _check_size(types * responses * types)
     only = np.eye(types)
-    after_right, after_wrong = {
-        "retry": (prior, only[:, None]),
-        "ladder": (np.roll(only, 1, axis=1)[:, None], only[0]),
-        "echo": (only, only),
-    }[name]
-    return np.where(only[:, :, None], after_right, after_wrong)
+    if name == "echo":
+        if responses != types:
+            raise InputError(
+                f"transitions 'echo' need a response for each type, and the payoffs have "
+                f"{responses} for {types}. Give a table [type, response, next type]"
+            )
+        return np.tile(only, (types, 1, 1))
+    best = success.max(axis=1)
+    right = np.isclose(best, best.max(axis=1, keepdims=True), 1e-14, 0)[:, :, None]
+    if name == "retry":
+        return np.where(right, prior, only[:, None])
+    return np.where(right, np.roll(only, 1, axis=1)[:, None], only[0])
 
 
 def checked_transitions(given: ArrayLike) -> Floats:
     """A copy whose rows sum to 1."""
     allowed = f"a table [type, response, next type] of probabilities, or one of {', '.join(LOOPS)}"
-    table = finite_array("transitions", given, 3, allowed)
+    table = finite_array("transitions", given, None, allowed)
+    if table.ndim == 2:
+        allowed += ". If the response does not matter, repeat each type's row for every response"
+    if table.ndim != 3:
+        raise refusal("transitions", allowed, given)
     _check_size(table.size)
     totals = table.clip(-2, 2).sum(axis=2, keepdims=True)
     wrong = (table < 0).any(axis=2) | (np.abs(totals[..., 0] - 1) > SUM_TOLERANCE)

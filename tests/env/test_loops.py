@@ -189,3 +189,11 @@ def test_a_dialogues_threshold_is_halfway_between_the_two_best_pure_profiles():
     assert thresholds.threshold(script) == rates[-2:].mean() == 15 / 16
     bits = exact.mutual_information(script, policies)
     assert (bits.min(), bits.max()) == pytest.approx((0, 1))  # the need is known, and not told
+
+
+def test_a_named_loop_moves_on_after_the_response_that_pays_best():
+    payoffs = [[0, 1, 0.5], [1, 0, 1]]
+    retry = Game(prior=[1, 3], payoffs=payoffs, transitions="retry").transitions
+    assert retry.tolist() == [[[1, 0], [0.25, 0.75], [1, 0]], [[0.25, 0.75], [0, 1], [0.25, 0.75]]]
+    ladder = Game(payoffs=payoffs, transitions="ladder").transitions
+    assert ladder.argmax(axis=2).tolist() == [[0, 1, 0], [0, 0, 0]]
