@@ -133,6 +133,19 @@ def checked_rows(name: str, value: Any, parts: Sequence[int], count: int | None 
     raise refusal(name, allowed, array)
 
 
+def any_rows(name: str, value: Any, parts: Sequence[int]) -> Ints:
+    """As `checked_rows`, for any number of rows."""
+    try:
+        count = len(value)
+    except TypeError:
+        raise refusal(name, f"a list of rows of {len(parts)} integers", value) from None
+    if not count:
+        return np.zeros((0, len(parts)), np.int64)
+    if isinstance(value, list | tuple | np.ndarray) and isinstance(value[0], numbers.Number):
+        raise refusal(name, f"a list of rows, such as [{[0] * len(parts)}], even for one", value)
+    return checked_rows(name, value, parts, count)
+
+
 def _is_real(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 

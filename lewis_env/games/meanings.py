@@ -12,7 +12,7 @@ from lewis_env.checks import (
     Floats,
     InputError,
     Ints,
-    checked_rows,
+    any_rows,
     real_number,
     refusal,
     whole_number,
@@ -132,9 +132,7 @@ class Meanings:
 
     def _split_by(self, held_out: Any, seed: int) -> Listed | Shuffled:
         if hasattr(held_out, "__len__") and not isinstance(held_out, str):
-            rows = np.zeros((0, len(self.attributes)), np.int64)
-            if len(held_out):
-                rows = checked_rows("held_out", held_out, self.attributes, len(held_out))
+            rows = any_rows("held_out", held_out, self.attributes)
             return Listed(number_of(rows, self.attributes))
         share = real_number("held_out", held_out, 0, 1)
         if not share:

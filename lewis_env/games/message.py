@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lewis_env.checks import (
     Floats,
     InputError,
     Ints,
+    any_rows,
     flag,
     known_keys,
     one_of,
@@ -22,6 +23,7 @@ from lewis_env.checks import (
 )
 from lewis_env.games.keywords import ERRORS, ByKeywords, checked_name, error_keywords, error_rates
 from lewis_env.games.meanings import Meanings
+from lewis_env.games.rows import number_of, rows_of
 from lewis_env.games.script import TYPE, Factor, Payoff, Script, Variable
 from lewis_env.games.script_writer import ScriptWriter
 
@@ -29,6 +31,7 @@ END = 0
 MAX_VALUES = 1 << 16  # of an attribute, and symbols in a vocabulary
 MAX_LENGTH = 1024
 MAX_DISTRACTORS = 4095
+MAX_LISTED = 1 << 24  # meanings
 CREDITS = ("all", "share")
 SHARE_OF_BEST = 0.99  # θ
 MESSAGE_KEYS = (
@@ -151,6 +154,31 @@ class MessageGame(ByKeywords):
             return sum((self.vocabulary - 1) ** symbols for symbols in range(self.length + 1))
         return self.vocabulary**self.length
 
+    def list_meanings(self, which: str = "trained") -> Ints:
+        """Rows `[meaning, attribute]` in rising order, as for testing agents trained elsewhere.
+
+        Args:
+            which: `trained`, `held-out` or `all`. A meaning of prior 0 is not a trained one. More
+                than 16,777,216 are refused; `is_held_out` serves any number.
+        """
+        meanings = self.meanings
+        count, at_ranks = {
+            "trained": (meanings.trained_count, meanings.trained),
+            "held-out": (meanings.held_out_count, meanings.held_out),
+            "all": (meanings.count, partial(rows_of, parts=self.attributes)),
+        }[one_of("which", which, ("trained", "held-out", "all"))]
+        if count > MAX_LISTED:
+            raise InputError(
+                f"{count:,} meanings are too many to list, and the limit is {MAX_LISTED:,}. Ask "
+                "is_held_out about a sample"
+            )
+        rows = at_ranks(np.arange(count))
+        return rows[number_of(rows, self.attributes).argsort()]
+
+    def is_held_out(self, meanings: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each of the rows `[meaning, attribute]` is held out."""
+        return self.meanings.is_held_out(any_rows("meanings", meanings, self.attributes))
+
     @cached_property
     def best_accuracy(self) -> float | None:
         """On trained meanings. None for too few messages with both distractors and a prior."""
@@ -221,9 +249,14 @@ class MessageGame(ByKeywords):
     def replace(self, **changes: Any) -> "MessageGame":
         """A game with these keywords changed. None gives a keyword its default.
 
-        `error` sets all three rates, unless one is given its own here.
+        `error` sets all three rates, unless one is given its own here. `vocabulary` and `length`
+        follow other changes if they are at their defaults.
         """
         changes = known_keys("game keyword", changes.items(), MESSAGE_KEYS)
+        usual = MessageGame(self.attributes, variable_length=self.variable_length)
+        for key in ("vocabulary", "length"):
+            if getattr(self, key) == getattr(usual, key):
+                changes.setdefault(key, None)
         return self._replaced(changes, {"error": ERRORS})
 
 

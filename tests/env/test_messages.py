@@ -212,3 +212,20 @@ def test_bad_keywords_are_refused_by_name(keywords, cause):
 def test_a_game_too_large_for_tables_says_so():
     with pytest.raises(InputError, match="too large for tables: sender_0's policy"):
         as_tables(MessageGame([10] * 6).script)
+
+
+def test_a_vocabulary_and_a_length_at_their_defaults_follow_a_change():
+    assert MessageGame([3, 3]).replace(attributes=[5, 5, 5]) == MessageGame([5, 5, 5])
+    assert MessageGame([3, 3], 7).replace(attributes=[5] * 3) == MessageGame([5] * 3, 7)
+    assert MessageGame([3, 3]).replace(variable_length=True).vocabulary == 4
+
+
+def test_a_game_lists_its_meanings():
+    game = MessageGame([2, 3], held_out=[[1, 0], [0, 2]], prior=[1, 0, 1, 1, 1, 1])
+    assert game.list_meanings().tolist() == [[0, 0], [1, 1], [1, 2]]
+    assert game.list_meanings("Held out").tolist() == [[0, 2], [1, 0]]
+    assert game.is_held_out(game.list_meanings("all")).tolist() == [0, 0, 1, 1, 0, 0]
+    with pytest.raises(InputError, match="too many to list"):
+        MessageGame([100] * 6).list_meanings()
+    with pytest.raises(InputError, match=r"such as \[\[0, 0\]\], even for one"):
+        MessageGame([2, 3], held_out=[0, 1])
