@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import accumulate
 
 import numpy as np
 
@@ -39,25 +38,30 @@ class Code:
             self._counts, self._firsts = np.array([count]), np.array([0])
         places = [place for width in widths for place in range(width)]
         self._words = np.repeat(np.arange(len(widths)), widths)  # of each symbol
-        self._starts = np.array([0, *accumulate(widths[:-1])])  # of each word
         self._powers = np.array([self._base**place for place in places])
         self._reached_at = np.array([self._least(place + 1) for place in places])
+        # One game pays for each call of NumPy, so words are looked up, and read by one product.
+        self._worths = self._powers[:, None] * (self._words[:, None] == np.arange(len(widths)))
+        self._shifts = self._firsts + 1
+        if self._by_attribute:
+            values = np.arange(max(game.attributes))
+            self._symbols = np.pad(self._spelt(values[:, None]), [(0, 0), (0, 1)])
+            blanks = 0, game.length - len(places)
+            self._told = np.pad(self._words, blanks)
+            self._columns = np.arange(game.length).clip(max=len(places))
 
     def say(self, meanings: Ints) -> Ints:
-        if not self._by_attribute:
-            meanings = number_of(meanings, self._attributes)[..., None]
-        numbers = (meanings + 1) % self._counts + self._firsts
-        beyond = numbers[..., self._words] - self._reached_at
-        digits = (beyond // self._powers % self._base + self._lowest) * (beyond >= 0)
+        if self._by_attribute:
+            return self._symbols[meanings.take(self._told, axis=-1), self._columns]
         messages = np.zeros((*meanings.shape[:-1], self._length), np.int64)
-        messages[..., : len(self._words)] = digits
+        numbers = number_of(meanings, self._attributes)[..., None]
+        messages[..., : len(self._words)] = self._spelt(numbers)
         return messages
 
     def answer(self, observations: Ints) -> Ints:
         """The meaning of the message or, if candidates follow it, the place of the nearest."""
-        digits = observations[..., : len(self._words)]
-        numbers = np.add.reduceat(digits * self._powers, self._starts, axis=-1)
-        meanings = (numbers - self._firsts - 1) % self._counts
+        numbers = observations[..., : len(self._words)].dot(self._worths)
+        meanings = (numbers - self._shifts) % self._counts
         if not self._by_attribute:
             meanings = rows_of(meanings[..., 0], self._attributes)
         if observations.shape[-1] == self._length:
@@ -65,6 +69,12 @@ class Code:
         shape = *observations.shape[:-1], -1, len(self._attributes)
         candidates = observations[..., self._length :].reshape(shape)
         return (candidates == meanings[..., None, :]).sum(axis=-1).argmax(axis=-1)
+
+    def _spelt(self, values: Ints) -> Ints:
+        """The symbols of the words for `values[..., word]`."""
+        numbers = (values + 1) % self._counts + self._firsts
+        beyond = numbers[..., self._words] - self._reached_at
+        return (beyond // self._powers % self._base + self._lowest) * (beyond >= 0)
 
     def _least(self, width: int) -> int:
         """The number that `width` of the lowest digit spell."""

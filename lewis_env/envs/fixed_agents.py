@@ -47,7 +47,8 @@ class FixedRowAgent(FixedAgent):
         self._seen, self._chosen = move.observation_parts, move.action_parts
 
     def act(self, observation: Any) -> Any:
-        return _only(self.act_batch(np.array([observation])))
+        action = super().act(number_of(observation, self._seen) if self._seen else observation)
+        return rows_of(action, self._chosen) if self._chosen else action
 
     def act_batch(self, observations: Ints) -> Ints:
         numbers = number_of(observations, self._seen) if self._seen else observations
@@ -56,13 +57,18 @@ class FixedRowAgent(FixedAgent):
 
 
 class FunctionAgent:
-    """Plays `choose(observations)`, which takes a batch and draws no random numbers."""
+    """Plays `choose(observations)`, which takes a batch and draws no random numbers.
 
-    def __init__(self, choose: Callable[[Ints], Ints], move: Move) -> None:
-        self.act_batch, self._move = choose, move
+    With `takes_one` it also takes an observation that is in no batch.
+    """
+
+    def __init__(self, choose: Callable[[Ints], Ints], move: Move, takes_one: bool = False) -> None:
+        self.act_batch, self._move, self._takes_one = choose, move, takes_one
 
     def act(self, observation: Any) -> Any:
-        return _only(self.act_batch(np.array([observation])))
+        choose = self.act_batch
+        action = choose(observation) if self._takes_one else choose(np.array([observation]))[0]
+        return action if action.ndim else int(action)
 
     def policy(self) -> Floats:
         move = self._move
@@ -80,7 +86,3 @@ class FunctionAgent:
 def fixed_agent(policy: Floats, rng: np.random.Generator, move: Move) -> FixedAgent:
     rows = move.observation_parts or move.action_parts
     return FixedRowAgent(policy, rng, move) if rows else FixedAgent(policy, rng)
-
-
-def _only(actions: Ints) -> Any:
-    return actions.item() if actions.ndim == 1 else actions[0]

@@ -171,7 +171,7 @@ def _as_fixed(partner: Any, game: Scripted, place: int) -> FixedAgent | Function
     move = game.script.moves[place]
     if partner is None and isinstance(game, MessageGame):
         code = Code(game)
-        return FunctionAgent((code.say, code.answer)[place], move)
+        return FunctionAgent((code.say, code.answer)[place], move, takes_one=True)
     if partner is None:
         if not isinstance(game, Game):
             raise InputError("partner must be given: a game of your own has no default one")
