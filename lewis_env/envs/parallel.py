@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from lewis_env.checks import InputError, refusal
+from lewis_env.checks import InputError
 from lewis_env.envs.aec import SignalingEnv
 from lewis_env.envs.options import GameOption, checked_game, fixed
 from lewis_env.envs.order import NO_EPISODE, OrderError
@@ -42,7 +42,10 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
     ) -> None:
         self._game = checked_game(game, keywords)
         if self._game.script.members != 1:
-            raise refusal("game", "no population here; lewis_env.env takes those", self._game)
+            raise InputError(
+                "game draws who plays, as a population or a guessing game does, so it has no "
+                "parallel form. lewis_env.env takes it"
+            )
         self._turns = SignalingEnv(
             self._game, rounds=rounds, one_hot=one_hot, render_mode=render_mode
         )

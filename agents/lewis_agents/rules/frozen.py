@@ -15,7 +15,7 @@ from lewis_agents.runtime.states import copy_of, state_of
 from lewis_agents.two_way.frozen import FrozenScores
 from lewis_env.checks import Floats, InputError, Ints, finite_array
 from lewis_env.games import script as scripts
-from lewis_env.protocol import check_policy, spaces_of
+from lewis_env.protocol import Learner, check_policy, spaces_of
 
 NAMING_SAMPLE = 1 << 14  # observations
 
@@ -40,6 +40,14 @@ class Frozen(Rule):
                 f"but its place in this game has {observations} and {actions}"
             )
         return self.policy.copy()
+
+    def for_move(self, script: scripts.Script, move: scripts.Move) -> Learner:
+        if self.policy.shape != (move.observations, move.actions) and move.role == "asker":
+            raise InputError(
+                f"{self} does not fit the asker, who takes the receiver's learner unless it is "
+                "given its own. Give asker= too"
+            )
+        return super().for_move(script, move)
 
     def probabilities(self, state: Floats, observation: int, out: Floats) -> Floats:
         return state[observation]
@@ -119,7 +127,10 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
         return agent
     if isinstance(agent, Mapping):
         if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
-            raise InputError("frozen takes one agent, or the two of a pair. Pick one by its name")
+            raise InputError(
+                "frozen takes one agent, or a sender with its receiver. Pick each by its name, "
+                'and give it to its role or node, as in sender=frozen(agents["sender_0"])'
+            )
         return Pair(frozen(agent.sender), frozen(agent.receiver))
     if isinstance(agent, str | type | partial) or hasattr(agent, "with_parameters"):
         raise InputError(

@@ -21,7 +21,7 @@ STAKE = 0.5
 MOST_ROWS = 16  # of a batch, in one bet
 FIRST_BETS, LATER_GAP = 256, 8  # after those, one turn in eight is bet on
 MOST_REMEMBERED = 1 << 16  # observations
-DRAWS = "draws random numbers. Break ties by a fixed order"
+DRAWS = "draws random numbers. Break ties by a fixed order, and turn dropout off with eval()"
 CHANGES = "changes {}, so judging a run would change it. Work on copies, and restore what you set"
 CONTRADICTED = (
     "contradicts its play: it keeps choosing other actions. It must give the action that the agent "
