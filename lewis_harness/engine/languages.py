@@ -114,7 +114,8 @@ class TabledLanguages:
 
     @cached_property
     def right(self) -> Floats:
-        right = self.games.by_meaning(self._scores(np.arange(len(self.games.told))))
+        scores = plan_for(self._script).success_many(self._play(np.arange(len(self.games.told))))
+        right = self.games.by_meaning(scores.reshape(*self._batch, -1))
         return np.where(self.known[..., None], right, np.nan)
 
     @property
@@ -129,15 +130,6 @@ class TabledLanguages:
     def _listed(self) -> list[Ints]:
         values, count = self._play(self.games.first_games), len(self.games.meanings)
         return [values[v].reshape(*self._batch, count, -1) for v in self._script.revealed or ()]
-
-    @cached_property
-    def _codes(self) -> list[Ints]:
-        """For each move, the action by `[snapshot, observation]`."""
-        codes = []
-        for move, policy in enumerate(self._policies):
-            rows, keys = policy.reshape(-1, *policy.shape[-2:]), mix(self._keys, np.array([move]))  # type: ignore[arg-type]
-            codes.append(likeliest(rows, np.reshape(keys, (-1, 1)), np.arange(rows.shape[1])))
-        return codes
 
     @cached_property
     def _worths(self) -> Floats | None:
@@ -155,18 +147,16 @@ class TabledLanguages:
     def _exact(self, policies: list[Floats], errors: bool = False) -> Floats:
         return np.where(self.known, exact.success_rate(self._tables, policies, errors), np.nan)
 
-    def _scores(self, games: Ints) -> Floats:
-        return plan_for(self._script).success_many(self._play(games)).reshape(*self._batch, -1)
-
     def _play(self, games: Ints) -> list[Ints]:
         """These games for one snapshot after another."""
         snapshots = np.arange(len(self._keys)).repeat(len(games))
 
         def choose(number: int, observations: Ints) -> Ints:
-            move = self._script.moves[number]
-            actions = self._codes[number][
-                snapshots, number_of(observations, move.observation_parts)
-            ]
+            move, policy = self._script.moves[number], self._policies[number]
+            rows = number_of(observations, move.observation_parts)
+            keys = np.asarray(mix(self._keys, np.array([number])))  # type: ignore[arg-type]
+            asked = policy.reshape(-1, *policy.shape[-2:])[snapshots, rows]
+            actions = likeliest(asked, keys[snapshots], rows)
             return rows_of(actions, move.action_parts) if move.action_parts else actions
 
         moves = [partial(choose, number) for number in range(len(self._policies))]

@@ -49,6 +49,8 @@ class Table(NamedTuple):
         return "\n\n".join(filter(None, [one_line(self.caption), *parts, notes]))
 
     def html(self) -> str:
+        """With its caption and notes, as one element."""
+
         def cells(tag: str, row: list[str]) -> str:
             return "".join(
                 f'<{tag} style="text-align:{"left" if index < self.names else "right"}">'
@@ -66,6 +68,8 @@ class Table(NamedTuple):
         )
 
     def markdown(self) -> str:
+        """With its caption and notes, as GitHub's pipe table."""
+
         def escape(text: str) -> str:
             text = re.sub(r"([\\`*_\[\]|$~#!])", r"\\\1", html.escape(one_line(text), False))
             return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", text)

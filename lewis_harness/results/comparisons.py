@@ -59,30 +59,37 @@ class Differences:
 
     @property
     def estimate(self) -> float:
+        """The difference of the means."""
         return self._only().estimate
 
     @property
     def low(self) -> float:
+        """The lower end of its interval."""
         return self._only().low
 
     @property
     def high(self) -> float:
+        """The upper end."""
         return self._only().high
 
     @property
     def interval(self) -> tuple[float, float]:
+        """Both ends."""
         return self.low, self.high
 
     @property
     def p_value(self) -> float:
+        """Two-sided."""
         return self._only().p_value
 
     def to_frame(self) -> "pd.DataFrame":
+        """One row for each difference."""
         import pandas as pd
 
         return pd.DataFrame(self.rows)
 
     def table(self) -> Table:
+        """As it is printed, to be had as text, HTML, Markdown or LaTeX."""
         return tables.tests_table([row._asdict() for row in self.rows], self.notes)
 
     def __repr__(self) -> str:

@@ -44,15 +44,18 @@ class LanguageReplay(Replay):
         return language_table(listing, caption, rows, flag("grid", grid))
 
     def tables(self, whole: bool = False) -> list[Table]:
+        """Its last language, unless an agent cannot be read."""
         return [self.table(rows=None if whole else SHOWN_ROWS)] if self._has_policies else []
 
     @cached_property
     def policies(self) -> list[Floats]:
+        """As in `Replay`; agents that are judged by play have none."""
         if self.setting.by_play:
             raise InputError("these agents are judged by play, and not by policies. See language()")
         return super().policies
 
     def dialects(self, frame: int = -1) -> Dialects:
+        """Refused: a game of messages has no population."""
         raise InputError("dialects are those of a population. See language() and table()")
 
     def _figure(self, frame: int, title: str) -> "Figure":

@@ -61,6 +61,7 @@ class Replay:
 
     @cached_property
     def policies(self) -> list[Floats]:
+        """For each move, `[frame, member, observation, action]` in the game's labels."""
         return by_move(self.setting.game.script, self._entries)
 
     @cached_property
@@ -85,6 +86,7 @@ class Replay:
         return outcomes.classify_run(game, senders, receivers, self.converged)
 
     def dialects(self, frame: int = -1) -> Dialects:
+        """The regions of a population that share a convention, at an index of `frames`."""
         self._require_policies("dialects")
         policies = [policy[frame] for policy in self.policies]
         game, theta = self.setting.in_force(self.frames[frame])

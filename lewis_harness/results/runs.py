@@ -67,6 +67,7 @@ class Results:
 
     @cached_property
     def game(self) -> Scripted:
+        """The game that runs begin with. Saved results make it again from its keywords."""
         if self.setting:
             return self.setting.game
         return make_game(**without_unused_seed(self.description["game_keywords"]))
@@ -124,6 +125,7 @@ class Results:
 
     @property
     def games_sample(self) -> intervals.Sample:
+        """`games`, with the limits that its intervals assume."""
         return intervals.of_games(self.games, self.options.cap)
 
     @cached_property
