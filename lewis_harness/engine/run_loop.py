@@ -62,6 +62,9 @@ class Recent(Struct):
     payoffs: Floats
     successes: Floats  # one longer, and ending in 0
 
+    def paid(self, start: int, stop: int) -> float:
+        return _total(self.payoffs, start, stop)
+
 
 def as_lists(plan: Plan) -> tuple[Plan, Recent]:
     """For a world that plays in Python, which reads lists faster than arrays."""
@@ -113,7 +116,7 @@ def play_runs(world: World, first: int, budget: int) -> None:
             pause = plan.checkpoints[taken] if taken < last else finish
             if game == pause:
                 place = row * (last + 1) + taken
-                outcomes.earned_by[place] = earned + _total(recent.payoffs, 0, slot)
+                outcomes.earned_by[place] = earned + recent.paid(0, slot)
                 world.snapshot(outcomes.snapshots, place * outcomes.entries)
                 taken += 1
                 continue
@@ -137,7 +140,7 @@ def play_runs(world: World, first: int, budget: int) -> None:
             elif above and not reached:
                 reached = game
             if slot == window:
-                earned += _total(recent.payoffs, 0, window)
+                earned += recent.paid(0, window)
                 slot, in_ring = 0, 0.0
                 if criterion == WINDOW:
                     # Each entry becomes the sum from it on, so that no payoff is ever subtracted.
@@ -146,7 +149,7 @@ def play_runs(world: World, first: int, budget: int) -> None:
         if plan.alarm[0]:
             return
         outcomes.earned[row] = outcomes.earned_by[row * (last + 1) + last] / game
-        latest = _total(recent.payoffs, 0, slot) + _total(recent.payoffs, slot, min(game, window))
+        latest = recent.paid(0, slot) + recent.paid(slot, min(game, window))
         outcomes.earned_lately[row] = latest / min(game, window)
         outcomes.games[row] = (reached if reached else plan.max_games) - since
         outcomes.converged[row], outcomes.held[row], outcomes.played[row] = reached > 0, held, game

@@ -1,6 +1,6 @@
 """How a stack's runs are judged and measured: from policy tables, or by playing fixed games."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, partial
 from operator import is_
 from typing import NamedTuple, cast
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lewis_agents.neural.baseline_agent import TrainedNetwork
-from lewis_agents.neural.policies import RowPolicy
+from lewis_agents.neural.loops import Singles
+from lewis_agents.neural.policies import Policy
+from lewis_agents.neural.softmax import chances_of
 from lewis_agents.neural.stacks import State
 from lewis_agents.neural.torch_state import training
 from lewis_env.checks import Floats, Ints
@@ -27,10 +29,9 @@ States = Sequence[State]  # one for each move
 
 
 class Verdicts(NamedTuple):
-    """Of a stack's successive states. The arrays are `[run, state]`."""
+    """Of a stack's successive states."""
 
-    above: NDArray[np.bool_]
-    diverged: NDArray[np.bool_]
+    above: NDArray[np.bool_]  # [run, state]
     snapshot: Callable[[int, int], Floats]  # of a run's row and a state
 
 
@@ -40,29 +41,34 @@ class TableJudge:
     def __init__(self, setting: Setting, plan: Plan, runs: StackedRuns) -> None:
         self._script, self._plan, self._runs = setting.last_game.script, plan, runs
         self._greedy = setting.options.criterion == "greedy"
+        self._wanted: list[int] = []
         self.entries = setting.snapshot_size  # that a state holds of each run
 
     def follow(self, states: States, wanted: Collection[int]) -> None:
         """It is told each state while the stack is in it, and the runs that need a verdict."""
+        self._wanted = sorted(wanted) if self._plan.criterion == POLICIES else []
 
     def verdicts(self, states: Sequence[States]) -> Verdicts:
-        policies = []  # for each move [run, state, observation, action], in the game's labels
-        for move, labels in enumerate(self._runs.labels):
-            own = np.stack([cast(Floats, each[move].table) for each in states], axis=2)
-            rows = np.arange(len(own[0]))[:, None]
-            policies.append(own[labels.inverse, rows].transpose(0, 2, 3, 1))
-        diverged = np.any([np.isnan(each[..., 0]).any(axis=2) for each in policies], 0)
-        above = np.zeros_like(diverged)
-        if self._plan.criterion == POLICIES:
-            judged = [each[:, :, None] for each in policies]
+        above = np.zeros((len(self._runs.runs), len(states)), bool)
+        if self._wanted:
+            judged = [each[:, :, None] for each in self._policies(self._wanted, states)]
             with np.errstate(invalid="ignore"):  # a run that diverged says so when it gets there
                 judged = list(map(greedy, judged)) if self._greedy else judged
-                above = exact.success_rate(self._script, judged) > self._plan.bar
+                above[self._wanted] = exact.success_rate(self._script, judged) > self._plan.bar
 
         def snapshot(row: int, state: int) -> Floats:
-            return np.concatenate([each[row, state].ravel() for each in policies])
+            return np.concatenate([each.ravel() for each in self._policies([row], [states[state]])])
 
-        return Verdicts(above, diverged, snapshot)
+        return Verdicts(above, snapshot)
+
+    def _policies(self, rows: list[int], states: Sequence[States]) -> Iterator[Floats]:
+        """For each move `[run, state, observation, action]`, in the game's labels."""
+        for move, labels in enumerate(self._runs.labels):
+            odds = np.stack([cast(Singles, each[move].odds)[rows] for each in states], axis=1)
+            if labels.responds:
+                for own, row in zip(odds, rows, strict=True):
+                    own[:] = own.take(labels.inverse[row], axis=2)
+            yield chances_of(odds)
 
     def last_agent(self, row: int, move: int, state: State) -> LastAgent:
         module = state.networks.module_with(row, state.weights)
@@ -85,7 +91,7 @@ class PlayingJudge:
         self._above: list[NDArray[np.bool_]] = []  # since the last verdicts
         self._last: tuple[States, NDArray[np.bool_]] | None = None
         weights = (each for stack in runs.stacks for each in stack.networks.trained)
-        self.entries = sum(each.numel() for each in weights) // len(runs.runs)
+        self.entries = sum(each.numel() for each in weights) // len(runs.runs) // 4  # only copied
 
     def follow(self, states: States, wanted: Collection[int]) -> None:
         if self._plan.criterion != POLICIES or not wanted:
@@ -97,7 +103,6 @@ class PlayingJudge:
 
     def verdicts(self, states: Sequence[States]) -> Verdicts:
         above, self._above = np.stack(self._above, axis=1), []
-        diverged = np.array([[state.diverged for state in each] for each in states]).any(axis=1).T
         script = self._runs.script
 
         @lru_cache(maxsize=1)  # a run's end is often its last checkpoint
@@ -105,7 +110,7 @@ class PlayingJudge:
             with training():
                 return fixed_games(script).snapshot(self._alone(row, states[state]))
 
-        return Verdicts(above, np.asarray(diverged), snapshot)
+        return Verdicts(above, snapshot)
 
     def last_agent(self, row: int, move: int, state: State) -> LastAgent:
         networks, rng = state.networks, stream(self._plan.seed, self._runs.runs[row], AGENTS + move)
@@ -126,17 +131,17 @@ class PlayingJudge:
         return above
 
     def _together(self, move: int, observations: Ints) -> Ints:
-        labels, policy = self._runs.labels[move], cast(RowPolicy, self._runs.stacks[move].policy)
+        labels, policy = self._runs.labels[move], self._runs.stacks[move].policy
         seen = labels.seen(observations.reshape(*self._witnesses.shape, -1))
         actions = labels.to_game(policy.greedy(seen))
         return actions.reshape(-1, *actions.shape[2:])
 
     def _alone(self, row: int, states: States) -> Choose:
         return [
-            partial(_greedy, RowPolicy(state.networks.of_run(row, state.weights)), each.by_run[row])
+            partial(_greedy, Policy(state.networks.of_run(row, state.weights)), each.by_run[row])
             for state, each in zip(states, self._runs.labels, strict=True)
         ]
 
 
-def _greedy(policy: RowPolicy, labels: AnyLabels, observations: Ints) -> Ints:
+def _greedy(policy: Policy, labels: AnyLabels, observations: Ints) -> Ints:
     return labels.to_game(policy.greedy(labels.seen(observations)[None])[0])

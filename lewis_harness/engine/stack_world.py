@@ -56,7 +56,14 @@ class Block:
         none = np.empty((len(runs.runs), 0))
         self.payoffs = np.hstack([none, *(games.payoffs for games in self.games)])
         self.successes = np.hstack([none, *(games.successes for games in self.games)])
-        self.above, self.diverged, self.snapshot = judge.verdicts(self.states)
+        self.above, self.snapshot = judge.verdicts(self.states)
+        self.diverged = np.array([[x.diverged for x in each] for each in self.states]).any(1).T
+
+
+class RecentArrays(Recent):
+    def paid(self, start: int, stop: int) -> float:
+        """A loop in Python would take a tenth of a stack's time."""
+        return float(self.payoffs[start:stop].sum())
 
 
 class RunWorld:
@@ -64,9 +71,10 @@ class RunWorld:
 
     def __init__(self, stack: "StackWorld", outcomes: OutcomesWithMetrics) -> None:
         self.plan, self.outcomes, self._stack = stack.plan, outcomes, stack
-        zeros = cast(Floats, [0.0] * (self.plan.window + 1))  # Python reads lists faster
-        self.recent = Recent(zeros[1:], zeros)
-        self._payoffs: list[float] = []  # of its block
+        # Successes are read one by one, which is faster from a list.
+        successes = cast(Floats, [0.0] * (self.plan.window + 1))
+        self.recent = RecentArrays(np.zeros(self.plan.window), successes)
+        self._payoffs = np.empty(0)  # of its block
         self._read, self._judged_until = 0, NEVER
 
     def begin(self, run: int) -> None:
@@ -87,9 +95,8 @@ class RunWorld:
             self._wait_for_block()
         start = self._read
         stop = min(start + count, len(self._payoffs))
-        above = self._above[start:stop]
-        if until_above and True in above:
-            stop, above = start + above.index(True) + 1, [True]
+        if until_above and (first := self._above.find(True, start, stop)) >= 0:
+            stop = first + 1
             self._judged_until = game + stop - start + self.plan.hold
         if stop >= self._diverged_after:
             raise InputError(DIVERGED)
@@ -97,7 +104,7 @@ class RunWorld:
         self.recent.payoffs[slot : slot + played] = self._payoffs[start:stop]
         if self._successes:
             self.recent.successes[slot : slot + played] = self._successes[start:stop]
-        return played, above.count(True)
+        return played, self._above.count(True, start, stop)
 
     def snapshot(self, policies: Floats, start: int) -> None:
         block, row = self._block, self._row
@@ -125,9 +132,9 @@ class RunWorld:
         getcurrent().parent.switch()
         self._block = block = self._stack.block
         row, self._read = self._row, 0
-        self._payoffs = block.payoffs[row].tolist()
+        self._payoffs = block.payoffs[row]
         self._successes = block.successes[row].tolist()
-        self._above = block.above[row, block.state_after[1:]].tolist()
+        self._above = block.above[row, block.state_after[1:]].tobytes()
         self._diverged_after = NEVER
         if block.diverged[row].any():
             self._diverged_after = block.diverged[row, block.state_after].argmax()

@@ -44,7 +44,7 @@ class StackedLabels:
     """The labels of one move in each run. The methods are theirs, for arrays `[run, game]`."""
 
     def __init__(self, script: Script, move: Move, by_run: Sequence[AnyLabels]) -> None:
-        self.by_run, self._responds = by_run, move.response is not None
+        self.by_run, self.responds = by_run, move.response is not None
         self.names = np.array([np.hstack(labels.as_data()) for labels in by_run])
         sizes = script.parts[TYPE] if script.structured else (move.actions,)
         starts = np.cumsum([0, *sizes[:-1]])
@@ -56,7 +56,7 @@ class StackedLabels:
         self._columns = candidate_columns(script, move)
 
     def to_game(self, actions: Ints) -> Ints:
-        return self.names.take(actions + self._starts) if self._responds else actions
+        return self.names.take(actions + self._starts) if self.responds else actions
 
     def own(self, types: Ints) -> Ints:
         return self.inverse.take(types + self._starts)

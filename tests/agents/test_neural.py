@@ -14,6 +14,7 @@ from torch.nn import functional
 from lewis_agents import Gumbel, Pair, Reinforce, Supervised, check_agent, reinforce_supervised
 from lewis_agents.neural import baselines
 from lewis_agents.neural.layouts import Layout
+from lewis_agents.neural.softmax import chances_of
 from lewis_agents.neural.stacks import Batch
 from lewis_agents.neural.torch_state import training
 from lewis_env import Game, InputError, Population, Wiring, make_learner
@@ -77,8 +78,9 @@ def stack_and_modules(learner, seed, shape=(5, 4), runs=3):
 
 def assert_same_policies(stack, modules):
     for run, module in enumerate(modules):
-        expected = module(torch.eye(stack.policy.table.shape[2])).softmax(1).detach()
-        np.testing.assert_allclose(stack.policy.table[:, run].T, expected, atol=2e-5)
+        found = chances_of(stack.policy.table.odds[run])
+        expected = module(torch.eye(len(found))).softmax(1).detach()
+        np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,9 @@ def test_gumbel_trains_through_the_error_that_happened(straight_through, batch_s
 def test_actions_are_drawn_from_the_policy(learner):
     stack, _ = stack_and_modules(learner, 0)
     for run, actions in enumerate(stack.act(np.full((3, 20_000), 2))):
-        assert_share(np.bincount(actions), len(actions), stack.policy.table[:, run, 2])
+        assert_share(
+            np.bincount(actions), len(actions), chances_of(stack.policy.table.odds[run, 2])
+        )
 
 
 def test_reinforce_learns_as_the_plain_loop_does(monkeypatch):

@@ -144,7 +144,7 @@ def test_a_step_is_that_of_adamw():
     stack.learn(Batch(messages, meanings, np.zeros((RUNS, GAMES)), meanings))
     steps = zip(module.parameters(), stack.steps[0], stack.networks.trained, strict=True)
     for before, (gradient, _), (after, _) in steps:
-        expected = before * (1 - 0.02 * 2) - 0.02 * gradient / (gradient.abs() + 1e-8)
+        expected = before * (1 - 0.02 * 2) - torch.tensor(0.02 * gradient / (abs(gradient) + 1e-8))
         np.testing.assert_allclose(after.detach(), expected.detach(), atol=1e-6)
 
 

@@ -5,7 +5,8 @@ from torch import nn
 
 from lewis_agents.neural.layouts import Layout, as_rows
 from lewis_agents.neural.networks import Networks
-from lewis_agents.neural.policies import RowPolicy, TablePolicy
+from lewis_agents.neural.policies import Policy, TablePolicy
+from lewis_agents.neural.softmax import chances_of
 from lewis_agents.neural.stacks import Batch, Stack
 from lewis_agents.neural.torch_state import training
 from lewis_env.checks import Floats, InputError, Ints, checked_rows
@@ -30,10 +31,11 @@ class NetworkAgent:
             self.greedy_batch = self._greedy
 
     def act_batch(self, observations: Ints) -> Ints:
+        seen = _checked(observations, self._stack.layout)
         if self._stack.layout.plain:  # it only reads its table
-            return self._stack.act(np.asarray(observations)[None])[0]
+            return self._stack.act(seen)[0]
         with training():
-            return self._stack.act(_checked(observations, self._stack.layout))[0]
+            return self._stack.act(seen)[0]
 
     def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
         self._learn(observations, actions, rewards)
@@ -43,19 +45,17 @@ class NetworkAgent:
 
     def _table(self) -> Floats:
         assert isinstance(self._stack.policy, TablePolicy)
-        return self._stack.policy.table[:, 0].T.copy()
+        return chances_of(self._stack.policy.table.odds[0])
 
     def _greedy(self, observations: Ints) -> Ints:
-        assert isinstance(self._stack.policy, RowPolicy)
         with training():
             return self._stack.policy.greedy(_checked(observations, self._stack.layout))[0]
 
     def _learn(self, *columns: np.ndarray) -> None:
         batch, layout = Batch(*(np.asarray(each)[None] for each in columns)), self._stack.layout
-        if not layout.plain:  # compiled loops check no index
-            games, chosen = batch.rewards.shape[1], as_rows(batch.actions)[0]
-            checked_rows("actions", chosen, layout.choices, games)
-            batch = batch._replace(observations=_checked(columns[0], layout, games))
+        games = batch.rewards.shape[1]
+        checked_rows("actions", as_rows(batch.actions)[0], layout.choices, games)
+        batch = batch._replace(observations=_checked(columns[0], layout, games))
         with training():
             self._stack.learn(batch)
         if self._stack.diverged()[0]:
@@ -69,13 +69,12 @@ class SupervisedAgent(NetworkAgent):
         self._games = observations, actions, rewards
 
     def reveal(self, types: Ints, signals: Ints, responses: Ints) -> None:
-        sizes = self._stack.layout.writes
-        if not self._stack.layout.plain:
-            checked_rows("the meanings to name", types, sizes, len(self._games[2]))
-        elif types.max() >= sizes[0]:
+        layout, rows = self._stack.layout, as_rows(np.asarray(types)[None])[0]
+        if layout.plain and rows.max() >= layout.writes[0]:
             raise InputError(
                 "a supervised receiver names the type, so it needs a response for each"
             )
+        checked_rows("the types to name", rows, layout.writes, len(self._games[2]))
         self._learn(*self._games, types)
 
 
@@ -84,7 +83,7 @@ class TrainedNetwork:
 
     def __init__(self, module: nn.Module, layout: Layout, rng: np.random.Generator) -> None:
         self.unwrapped, self._layout, self._rng = module, layout, rng
-        self._policy = RowPolicy(Networks([module], layout))
+        self._policy = Policy(Networks([module], layout))
 
     def act_batch(self, observations: Ints) -> Ints:
         uniforms = self._rng.random((1, len(observations), len(self._layout.choices)))
@@ -98,7 +97,7 @@ class TrainedNetwork:
 
 
 def _checked(observations: Ints, layout: Layout, games: int | None = None) -> Ints:
-    """As the games of one run. A value out of range would be read as one of the next part."""
+    """As the games of one run. The compiled loops check no index."""
     parts = layout.reads + layout.writes * layout.candidates
     rows = as_rows(np.asarray(observations)[None])[0]
     return checked_rows("observations", rows, parts, games or len(rows))[None]

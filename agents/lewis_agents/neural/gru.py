@@ -11,12 +11,11 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from lewis_agents.neural.loops import Singles
+from lewis_agents.neural.loops import HALF, ONE, Singles, tanh
 from lewis_agents.runtime.compiler import over_arrays
 from lewis_env.checks import Ints
 
 RESET, KEEP, NEW, RECALLED = range(4)  # the gates, and the state's term in the new one
-ONE, HALF, EIGHTH, SIX, FIFTEEN, SATURATED = map(np.float32, (1, 0.5, 0.125, 6, 15, 10))
 
 
 class Unrolling:
@@ -68,17 +67,18 @@ class Unrolling:
         by_recalled = np.empty((runs, length, rows, 3, units), np.float32)
         recalled = torch.from_numpy(by_recalled).flatten(3)
         carried = slopes[:, -1].clone(memory_format=torch.contiguous_format)
+        weight = self._weight.contiguous()
         for step in reversed(range(length)):
             known = self._symbols[step], self._gates[step], self.states.numpy()
             _backward(step, *known, carried.numpy(), by_recalled, by_terms, by_bias)
             if step >= skipped:
-                carried.baddbmm_(recalled[:, step], self._weight)
+                carried.baddbmm_(recalled[:, step], weight)
             if step > start:
                 carried += slopes[:, step - start - 1]
         before = self.states[:, skipped:-1].flatten(1, 2)
         return (
             torch.from_numpy(by_terms).flatten(2),
-            recalled[:, skipped:].flatten(1, 2).mT.bmm(before),
+            before.mT.bmm(recalled[:, skipped:].flatten(1, 2)).mT,
             torch.from_numpy(by_bias).flatten(1),
             None if self._from_zeros else carried,
         )
@@ -113,14 +113,14 @@ def _forward(
                 for unit in range(units):
                     total = recalled[run, row, gate, unit] + bias[run, gate, unit]
                     total += terms[run, symbol, gate, unit]
-                    gates[run, row, gate, unit] = HALF + HALF * _tanh(HALF * total)
+                    gates[run, row, gate, unit] = HALF + HALF * tanh(HALF * total)
             for unit in range(units):
                 gates[run, row, RECALLED, unit] = (
                     recalled[run, row, NEW, unit] + bias[run, NEW, unit]
                 )
             for unit in range(units):
                 total = gates[run, row, RESET, unit] * gates[run, row, RECALLED, unit]
-                gates[run, row, NEW, unit] = _tanh(total + terms[run, symbol, NEW, unit])
+                gates[run, row, NEW, unit] = tanh(total + terms[run, symbol, NEW, unit])
             for unit in range(units):
                 new, before = gates[run, row, NEW, unit], states[run, step, row, unit]
                 states[run, step + 1, row, unit] = new + gates[run, row, KEEP, unit] * (
@@ -162,13 +162,3 @@ def _backward(
                 for unit in range(units):
                     by_recalled[run, step, row, gate, unit] = by_gate[gate, unit]
                     by_bias[run, gate, unit] += by_gate[gate, unit]
-
-
-def _tanh(value: np.float32) -> np.float32:
-    """To a millionth, in vector instructions: a Padé fraction for an eighth, doubled thrice."""
-    value = SATURATED if value > SATURATED else value
-    eighth = EIGHTH * (-SATURATED if value < -SATURATED else value)
-    over, under = eighth * (FIFTEEN + eighth * eighth), FIFTEEN + SIX * eighth * eighth
-    for _ in range(3):
-        over, under = (over + over) * under, over * over + under * under
-    return over / under

@@ -1,15 +1,14 @@
 """Layers of many runs at once, with their gradients by hand. Tensors are `[run, row, unit]`.
 
-A small product of matrices is up to four times as slow if its second factor lies transposed, as
-autograd would leave it.
+A small product of matrices is up to four times as slow if its second factor lies transposed. So
+stacks of the built-in networks store weights by column, and only a backward pass copies them.
 """
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.autograd import Function
-
-MANY_ROWS = 48  # beyond which a copy of the weights pays
 
 
 class Linear(Function):
@@ -18,14 +17,13 @@ class Linear(Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(inputs, weight)
-        transposed = weight.mT.contiguous() if inputs.shape[1] > MANY_ROWS else weight.mT
-        return inputs.bmm(transposed).add_(bias[:, None])
+        return torch.baddbmm(bias[:, None], inputs, weight.mT)
 
     @staticmethod
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         (inputs, weight), slopes = context.saved_tensors, slopes.contiguous()
-        by_input = slopes.bmm(weight) if context.needs_input_grad[0] else None
-        return by_input, slopes.mT.bmm(inputs), slopes.sum(1)
+        by_input = slopes.bmm(weight.contiguous()) if context.needs_input_grad[0] else None
+        return by_input, inputs.mT.bmm(slopes).mT, slopes.sum(1)
 
 
 class Sloped(Function):

@@ -17,19 +17,7 @@ _linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is
 
 
 class MLP(nn.Sequential):
-    @staticmethod
-    def stacked(parameters: Sequence[Tensor], inputs: Tensor | None) -> Tensor:
-        """`forward` of many, five times as fast as `vmap`. No inputs stand for the identity."""
-        weight, bias, *output = parameters
-        units = bias[..., None] + (weight if inputs is None else weight @ inputs.mT)
-        if output:
-            weight, bias = output
-            units = torch.baddbmm(bias[..., None], weight, units.tanh())
-        return units.mT
-
-
-class RowMLP(nn.Sequential):
-    """For the many rows of a game of messages. Its sums round otherwise than a plain game's."""
+    """One-hot inputs go through `Perceptron`, and only the relaxed ones of Gumbel come here."""
 
     @staticmethod
     def stacked(parameters: Sequence[Tensor], inputs: Tensor, write: object) -> Tensor:
@@ -38,10 +26,10 @@ class RowMLP(nn.Sequential):
 
 
 def mlp(hidden: int, layout: Layout) -> nn.Module:
-    kind, inputs, outputs = MLP if layout.plain else RowMLP, sum(layout.reads), sum(layout.writes)
+    inputs, outputs = sum(layout.reads), sum(layout.writes)
     if hidden:
-        return kind(_linear(inputs, hidden), nn.Tanh(), _linear(hidden, outputs))
-    return kind(_linear(inputs, outputs))
+        return MLP(_linear(inputs, hidden), nn.Tanh(), _linear(hidden, outputs))
+    return MLP(_linear(inputs, outputs))
 
 
 class Recurrent(nn.Module):

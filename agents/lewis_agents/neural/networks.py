@@ -1,23 +1,51 @@
 """One network for each of several runs, computed and trained as a single model."""
 
 import copy
+import math
 from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
-from torch.optim.adam import adam
 
+from lewis_agents.neural import loops
+from lewis_agents.neural.layers import Sloped
 from lewis_agents.neural.layouts import Factory, Layout
-from lewis_agents.neural.modules import MLP, Reader, Recurrent, RowMLP, Write, Writer, mlp
+from lewis_agents.neural.loops import Singles
+from lewis_agents.neural.modules import MLP, Reader, Recurrent, Write, Writer, mlp
+from lewis_agents.neural.perceptron import Perceptron
 from lewis_env.checks import InputError, Ints, refusal
 
 MOST_TRIED = 64
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # of Adam, as in PyTorch
 
 
 class Unstackable(InputError):
     """The modules do not compute together what each computes alone."""
+
+
+class Evaluation(Protocol):
+    """Logits `[run, row, logit]`, and the way back from slopes by them to the parameters."""
+
+    @property
+    def logits(self) -> Tensor: ...
+
+    def gradients(self, slopes: Tensor) -> Sequence[Singles]: ...
+
+
+class Traced(NamedTuple):
+    """An `Evaluation` that autograd has followed."""
+
+    logits: Tensor
+    trained: Sequence[Tensor]
+
+    def gradients(self, slopes: Tensor) -> Sequence[Singles]:
+        number = Sloped.apply(self.logits, slopes)
+        found = torch.autograd.grad(number, self.trained, materialize_grads=True)
+        return [each.numpy() for each in found]
 
 
 def make_module(
@@ -58,9 +86,14 @@ def _checked(module: nn.Module, layout: Layout) -> nn.Module:
     if not isinstance(module, nn.Module):
         raise refusal("what network returns", "a torch.nn.Module", module)
     module = copy.deepcopy(module).eval()
+    for parameter in module.parameters():
+        parameter.data = parameter.data.contiguous()
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError("network has no parameters to train")
-    trial = _trial_inputs(layout, next(module.parameters()).dtype)
+    types = {each.dtype for each in module.parameters()}
+    if types not in ({torch.float32}, {torch.float64}):
+        raise refusal("the type of network's parameters", "float32 or float64 for all", types)
+    trial = _trial_inputs(layout, types.pop())
     rows, inputs = trial.shape
     try:
         logits, again = module(trial), module(trial[[0, *range(rows)]])
@@ -98,28 +131,27 @@ class Networks:
         if self.runs > 1:
             self._stack()
         self.trained = [each for each in self._parameters.values() if each.requires_grad]
-        self._means = [torch.zeros_like(each) for each in self.trained]
-        self._squares = [torch.zeros_like(each) for each in self.trained]
-        self._steps = [torch.zeros((), dtype=torch.float32) for _ in self.trained]
-
-    @property
-    def steps(self) -> int:
-        return int(self._steps[0])
+        self._views: list[Singles] = []
+        self._moments = [np.zeros((2, each.size), each.dtype) for each in self._arrays()]
+        self.steps = 0
 
     @property
     def writes_in_turn(self) -> bool:
         """Whether the logits of a part depend on what was chosen for those before it."""
         return isinstance(self.modules[0], Writer)
 
-    def logits(self, inputs: Tensor | None = None, write: Write | None = None) -> Tensor:
-        """`[run, row, logit]` for `inputs[run, row]`, or else for every plain observation."""
-        module, parameters = self.modules[0], list(self._parameters.values())
-        if self.runs > 1 and type(module) is MLP:
-            return MLP.stacked(parameters, inputs)
-        if inputs is None:
-            inputs = torch.eye(self.layout.reads[0], dtype=self.dtype).expand(self.runs, -1, -1)
-        if isinstance(module, RowMLP | Recurrent):
-            parameters = parameters if self.runs > 1 else [each[None] for each in parameters]
+    def evaluate(self, rows: Ints, write: Write | None = None) -> Evaluation:
+        """For observations `rows[run, row, part]`."""
+        reads = self.layout.reads
+        if type(self.modules[0]) is MLP:
+            return Perceptron(self._arrays(), loops.dense(rows) + loops.starts_of(reads)[:-1])
+        return Traced(self.logits(one_hot(rows, reads, self.dtype), write), self.trained)
+
+    def logits(self, inputs: Tensor, write: Write | None = None) -> Tensor:
+        """`[run, row, logit]` for `inputs[run, row]`, followed by autograd."""
+        module = self.modules[0]
+        if isinstance(module, MLP | Recurrent):
+            parameters = [each if self.runs > 1 else each[None] for each in self.trained]
             return module.stacked(parameters, inputs, write)
         if self.runs == 1 and self._in_place:
             return module(inputs[0])[None]
@@ -131,28 +163,21 @@ class Networks:
 
         return vmap(forward)(self._parameters | self._buffers, inputs)
 
-    def step(self, gradients: Sequence[Tensor]) -> None:
-        """The function, since making a `torch.optim.Adam` imports the compiler, for seconds."""
-        # The fused step pairs entries by their place in memory.
-        aligned = [
-            gradient
-            if gradient.stride() == each.stride()
-            else torch.empty_like(each).copy_(gradient)
-            for gradient, each in zip(gradients, self.trained, strict=True)
-        ]
-        with torch.no_grad():
-            adam(
-                *(self.trained, aligned, self._means, self._squares, [], self._steps),
-                fused=True,
-                lr=self._rate,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                weight_decay=self._decay,
-                decoupled_weight_decay=self._decay > 0,
-                amsgrad=False,
-                maximize=False,
-            )
+    def step(self, gradients: Sequence[Singles]) -> None:
+        """That of `torch.optim.AdamW`, whose calls take longer than a small stack's arithmetic."""
+        self.steps += 1
+        rate, unbias = self._rate / (1 - BETA1**self.steps), 1 / math.sqrt(1 - BETA2**self.steps)
+        numbers = 1 - self._rate * self._decay, rate, 1 - BETA1, 1 - BETA2, unbias, EPSILON
+        typed = np.array(numbers, self._moments[0].dtype)
+        for each, gradient, moments in zip(self._arrays(), gradients, self._moments, strict=True):
+            if each.flags.c_contiguous:
+                loops.adam(each.ravel(), gradient.ravel(), moments, typed)
+            else:  # stored by column
+                loops.adam(each.ravel("K"), gradient.swapaxes(-1, -2).ravel(), moments, typed)
+
+    def has_diverged(self) -> NDArray[np.bool_]:
+        """By run: whether the last parameter is NaN, which most gradients that are NaN reach."""
+        return np.isnan(self._arrays()[-1]).reshape(self.runs, -1).any(axis=1)
 
     def weights(self) -> list[Tensor]:
         """A copy of all that training changes."""
@@ -164,7 +189,7 @@ class Networks:
         taken = [each[run] for each in weights] if self.runs > 1 else weights
         lone = copy.copy(self)
         lone.runs, lone.modules, lone._in_place = 1, [self.modules[run]], False
-        lone._parameters = dict(zip(names, taken, strict=True))
+        lone._parameters, lone.trained = dict(zip(names, taken, strict=True)), list(taken)
         return lone
 
     def module_with(self, run: int, weights: Sequence[Tensor]) -> nn.Module:
@@ -175,10 +200,23 @@ class Networks:
             own.detach().copy_(taken[run] if self.runs > 1 else taken)
         return module
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_views": []}  # a copy of a view would be none
+
+    def _arrays(self) -> list[Singles]:
+        """Views `[run, …]` of `trained`. A lone module's owner may replace its tensors."""
+        if self.runs == 1:
+            return [each.detach().numpy()[None] for each in self.trained]
+        self._views = self._views or [each.detach().numpy() for each in self.trained]
+        return self._views
+
     def _stack(self) -> None:
         try:
             self._parameters, self._buffers = stack_module_state(list(self.modules))
-            if isinstance(self.modules[0], MLP | RowMLP | Recurrent):
+            if isinstance(self.modules[0], MLP | Recurrent):
+                for name, each in self._parameters.items():
+                    if "weight" in name and "embedding" not in name:  # `layers` says why
+                        each.data = each.data.mT.contiguous().mT
                 return
             trial = _trial_inputs(self.layout, self.dtype)
             together = self.logits(trial.expand(self.runs, -1, -1))

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lewis_agents.neural.layouts import as_rows, said
-from lewis_agents.neural.loops import LEAST_LOG
+from lewis_agents.neural.loops import Singles
 from lewis_agents.neural.networks import Networks
-from lewis_agents.neural.policies import RowPolicy, TablePolicy
+from lewis_agents.neural.policies import Policy, TablePolicy
+from lewis_agents.neural.softmax import LEAST_LOG, chances_of
 from lewis_env.checks import Floats, Ints
 
 BASELINE_RATE = 0.1
@@ -48,8 +49,8 @@ class Batch(NamedTuple):
 class State(NamedTuple):
     """A stack between two updates."""
 
-    table: Floats | None  # [action, run, observation], of a plain game
-    diverged: NDArray[np.bool_] | None  # by run, of any other
+    odds: Singles | None  # [run, observation, action], of a plain game
+    diverged: NDArray[np.bool_]
     losses: Floats
     entropies: Floats
     networks: Networks
@@ -60,9 +61,9 @@ class State(NamedTuple):
         if np.isnan(self.losses[run]):  # it has not learned yet
             return {}
         entropy = self.entropies[run]
-        if self.table is not None:
-            policy = self.table[:, run]
-            entropy = -(policy * np.log(np.maximum(policy, 1e-300))).sum(axis=0).mean()
+        if self.odds is not None:
+            policy = chances_of(self.odds[run])
+            entropy = -(policy * np.log(np.maximum(policy, 1e-300))).sum(axis=1).mean()
         return {"loss": float(self.losses[run]), "entropy": float(entropy)}
 
 
@@ -79,8 +80,7 @@ class Stack:
         self.networks, self.layout, self.uniforms = networks, networks.layout, Uniforms(generators)
         self.batch_size, self.entropy = batch_size, entropy
         self.bonuses = np.full(networks.runs, entropy)
-        kind = TablePolicy if self.layout.plain else RowPolicy
-        self.policy: TablePolicy | RowPolicy = kind(networks, batch_size)
+        self.policy = (TablePolicy if self.layout.plain else Policy)(networks, batch_size)
         self.losses = self.entropies = np.full(networks.runs, np.nan)
 
     def act(self, observations: Ints) -> Ints:
@@ -89,22 +89,25 @@ class Stack:
     def diverged(self) -> NDArray[np.bool_]:
         """By run. A gradient that is NaN reaches the last parameter, or else the next loss."""
         if isinstance(self.policy, TablePolicy):
-            return np.isnan(self.policy.table[0]).any(axis=1)
-        last = self.networks.trained[-1].detach().numpy().reshape(self.networks.runs, -1)
-        return np.isnan(last).any(axis=1) | (np.isnan(self.losses) & (self.networks.steps > 0))
+            return np.isnan(self.policy.table.odds.reshape(self.networks.runs, -1)).any(axis=1)
+        return self.networks.has_diverged() | (np.isnan(self.losses) & (self.networks.steps > 0))
 
     def state(self, with_weights: bool) -> State:
         """A table is a copy of the policy, so only without one are the weights always taken."""
-        table = self.policy.table if isinstance(self.policy, TablePolicy) else None
-        weights = self.networks.weights() if with_weights or table is None else []
-        diverged = self.diverged() if table is None else None
-        return State(table, diverged, self.losses, self.entropies, self.networks, weights)
+        odds = self.policy.table.odds if isinstance(self.policy, TablePolicy) else None
+        weights = self.networks.weights() if with_weights or odds is None else []
+        return State(odds, self.diverged(), self.losses, self.entropies, self.networks, weights)
 
     def learn(self, batch: Batch) -> None:
         """Maximise the games' mean of weight · log π(target) + entropy · H(π)."""
         seen, (targets, weights) = as_rows(batch.observations), self.targets(batch)
-        loss, self.losses, self.entropies = self.policy.loss(seen, targets, weights, self.bonuses)
-        descend(loss, [self])
+        loss = self.policy.loss(seen, targets, weights, self.bonuses)
+        self.losses, self.entropies = loss.by_run, loss.entropies
+        self.step(loss.gradients)
+
+    def step(self, gradients: Sequence[Singles]) -> None:
+        self.networks.step(gradients)
+        self.policy.refresh()
 
     def targets(self, batch: Batch) -> tuple[Ints, Floats]:
         """For each game, the action `[part]` to make likelier, and by what weight."""
@@ -166,7 +169,7 @@ class GumbelStack(Stack):
         """Train on softmax((log π + noise) / temperature), shifted as an error did each symbol."""
         noise, self.noise, receivers.noise = np.concatenate(self.noise, axis=3), [], []
         messages, observations = as_rows(sent.actions), as_rows(heard.observations)
-        log_policy = self.policy.log_chances(as_rows(sent.observations), messages)
+        log_policy, logits, source = self.policy.log_chances(as_rows(sent.observations), messages)
         noisy = log_policy + torch.from_numpy(noise).to(log_policy.dtype)
         relaxed = (noisy / self.temperature).softmax(0)
         inputs = self._arrived(relaxed, messages, observations[..., : messages.shape[2]])
@@ -181,7 +184,11 @@ class GumbelStack(Stack):
         if not self.layout.plain:  # a table has its own
             self.entropies = entropies.detach().sum(1).mean(1).numpy()
             receivers.entropies = _entropies(log_responses.detach()).sum(1).mean(1).numpy()
-        descend(losses.sum(), [self, receivers])
+        # The runs share no parameter, so each gets its own gradient from their sum.
+        wanted = [logits, *receivers.networks.trained]
+        slopes, *gradients = torch.autograd.grad(losses.sum(), wanted, materialize_grads=True)
+        self.step(source.gradients(slopes))
+        receivers.step([each.numpy() for each in gradients])
 
     def _draw(self, observations: Ints) -> Ints:
         runs, games, _ = observations.shape
@@ -189,7 +196,7 @@ class GumbelStack(Stack):
         uniforms = self.uniforms.take(games * parts * actions).reshape(runs, games, parts, actions)
         waits = -np.log(np.maximum(uniforms.transpose(3, 0, 2, 1), 1e-300, order="C"))
         self.noise.append(-np.log(waits))
-        return self.policy.race(observations, waits)
+        return self.policy.race(observations, self.noise[-1])
 
     def _arrived(self, relaxed: Tensor, sent: Ints, heard: Ints) -> Tensor:
         """The receivers' inputs. After either message's end they are just what was heard."""
@@ -206,15 +213,6 @@ class GumbelStack(Stack):
             through = torch.from_numpy(said(sent.mT, end) & said(heard.mT, end)).mT
             inputs = inputs.where(through[..., None], discrete)
         return inputs.flatten(2)
-
-
-def descend(loss: Tensor, stacks: Sequence[Stack]) -> None:
-    """One step on the sum of the runs' losses. They share no parameter, so each gets its own."""
-    parameters = [each for stack in stacks for each in stack.networks.trained]
-    gradients = iter(torch.autograd.grad(loss, parameters, materialize_grads=True))
-    for stack in stacks:
-        stack.networks.step([next(gradients) for _ in stack.networks.trained])
-        stack.policy.refresh()
 
 
 def _entropies(log_chances: Tensor) -> Tensor:

@@ -113,7 +113,7 @@ def _array_function(function: Any, arguments: tuple[object, ...]) -> Any:
     import numba
 
     def build(cached: bool) -> Any:
-        dispatcher = numba.njit(clone, cache=cached, error_model="numpy")
+        dispatcher = numba.njit(clone, cache=cached, error_model="numpy", fastmath={"contract"})
         dispatcher.compile(tuple(map(numba.typeof, arguments)))
         return dispatcher
 
