@@ -146,10 +146,11 @@ def test_other_games(keywords):
 
 def test_it_finds_the_rate_of_errors():
     sender, receiver = agents([4, 4], 4, 2)
-    rng = np.random.default_rng(0)
+    rng, beliefs = np.random.default_rng(0), receiver.beliefs
     for meaning in rng.integers(4, size=(1000, 2)):
         heard = (sender.act(meaning) + (rng.random(2) < 0.25) * rng.integers(1, 4, 2)) % 4
         receiver.learn(heard, answer := receiver.act(heard), (answer == meaning).mean())
+    assert receiver.beliefs is beliefs  # it never took them for a new code
     assert abs(receiver.slip - 0.25) < 4 * np.sqrt(0.25 * 0.75 / 2000)
     meanings = every([4, 4])
     np.testing.assert_array_equal(receiver.greedy_batch(sender.greedy_batch(meanings)), meanings)
@@ -160,6 +161,19 @@ def test_it_follows_a_new_sender_or_credit(change):
     game = MessageGame([6, 6, 6], credit="share")
     results = run(game, 2, schedule=[change], max_games=change["at"] + 600)
     assert results.summary()["failures"] == 0
+
+
+@pytest.mark.parametrize(("shared", "new_symbol"), [(True, 1), (False, 1), (True, 5)])
+def test_it_follows_a_code_in_which_only_a_word_or_two_have_changed(shared, new_symbol):
+    _, receiver = agents([5, 5], 6, 2)
+    meanings, rng, code = every([5, 5]), np.random.default_rng(0), np.tile(range(6), (2, 1))
+    for games in (800, 400):
+        for meaning in rng.choice(meanings, games):
+            answer = receiver.act(message := code[[0, 1], meaning])
+            right = answer == meaning
+            receiver.learn(message, answer, right.mean() if shared else float(right.all()))
+        np.testing.assert_array_equal(receiver.greedy_batch(code[[0, 1], meanings]), meanings)
+        code[0, [3, new_symbol]] = code[0, [new_symbol, 3]]
 
 
 def test_greedy_answers_change_nothing_and_change_only_when_it_says_so():

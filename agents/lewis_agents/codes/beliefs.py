@@ -24,6 +24,7 @@ class Tables(NamedTuple):
     evidence: Floats  # [a, p, row, value]: the sum of log λ over the games that tried this pair
     values: Floats  # [a, p, row, value]: the chance that the word means it, if a stands at p
     places: Floats  # [a, p]: the chance that a stands at p
+    doubts: Floats  # [a, p, row]: the log odds that the word no longer means what it did
 
 
 class Memory(NamedTuple):
@@ -54,6 +55,7 @@ class Work(NamedTuple):
     scores: Floats  # [a, p]
     believed: Floats  # [a]: the chance that a game's claim holds, by all other games
     likely: Floats  # [a]: and so the chance that its answer was right
+    blame: Floats  # [a]: the chance by the payoff alone, from even odds, that it was wrong
     before: Floats  # [a, k]: the chance that k of the first a attributes were right
     after: Floats  # [a, k]: and k of the others
     claims: Floats
@@ -91,6 +93,7 @@ def new_beliefs(layout: Layout) -> Beliefs:
         evidence=np.zeros(shape),
         values=np.zeros(shape),
         places=(np.arange(length) < starts[:, None]) / starts[:, None],
+        doubts=np.zeros(shape[:3]),
     )
     tables.values[:, :, UNHEARD] = 1 / sizes[:, None, None]
     memory = Memory(
@@ -115,6 +118,7 @@ def new_work(layout: Layout) -> Work:
         scores=np.zeros((count, length)),
         believed=np.zeros(count),
         likely=np.zeros(count),
+        blame=np.zeros(count),
         before=np.zeros((count + 1, count + 1)),
         after=np.zeros((count + 1, count + 1)),
         claims=np.zeros(columns),

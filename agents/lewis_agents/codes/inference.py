@@ -20,6 +20,7 @@ from lewis_agents.codes.pairing import ROUNDING, pair
 STRAY = 0.01  # the weight of a word that means nothing, being an error
 PASSES = 3  # of messages between words and values, and between attributes and places
 UNLIKELY = 1e-6  # a place that is not worth those
+LENIENCE = 0.3  # a word that holds may slip as if this share more of its answers were by chance
 TRUST = 0.9  # a code that holds earns at least this share of what it promises over chance
 
 
@@ -75,6 +76,7 @@ def weigh(beliefs: Beliefs, first: int, stop: int, slip: float, step: float, mos
                 miss += before[a, k] * after[a + 1, right - k]
             if memory.right[game] == NOT_ALL:
                 hit, miss = 1 - hit, 1.0
+            work.blame[a] = miss / (hit + miss)
             luck = slip / (tables.sizes[a] - 1)
             holds, fails = (1 - slip) * hit + slip * miss, luck * hit + (1 - luck) * miss
             scale = work.believed[a] / (work.believed[a] * holds + (1 - work.believed[a]) * fails)
@@ -145,3 +147,23 @@ def against_code(beliefs: Beliefs, payoff: float, shared: bool) -> float:
     better = chance + TRUST * (promised - chance)
     wins, losses = trials * payoff, trials * (1 - payoff)
     return wins * math.log(chance / better) + losses * math.log((1 - chance) / (1 - better))
+
+
+def against_words(beliefs: Beliefs, game: int, slip: float) -> float:
+    """Add the game just weighed to the doubts of its trusted words, and return the largest.
+
+    Errors strike all words alike, and a new code only some, but always. Their old evidence would
+    outweigh that, and `slip` would rise to explain it, so each has a cumulative sum (CUSUM) test.
+    """
+    tables, work, largest = beliefs.tables, beliefs.work, 0.0
+    for a in range(len(tables.sizes)):
+        p, chance = beliefs.reading.places[a], 1 / tables.sizes[a]
+        row, blame = beliefs.memory.rows[game, a, p], work.blame[a]
+        if work.believed[a] > 0.5 and tables.evidence[a, p, row, work.answer[a]] > 0:
+            wrong = slip + LENIENCE * (1 - chance - slip)
+            luck = wrong / (tables.sizes[a] - 1)
+            holds = (1 - wrong) * (1 - blame) + wrong * blame
+            fails = luck * (1 - blame) + (1 - luck) * blame
+            tables.doubts[a, p, row] = max(tables.doubts[a, p, row] + math.log(fails / holds), 0.0)
+            largest = max(largest, tables.doubts[a, p, row])
+    return largest

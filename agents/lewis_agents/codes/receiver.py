@@ -22,7 +22,7 @@ STEP = 0.6  # the share of the way that a review moves log λ
 CONCLUDE_AFTER = 0.5  # how much evidence may move before beliefs follow it, for each value
 SLIP_WEIGHT = 50  # the first guess at the chance of a slip counts as so many claims
 LEAST_SLIP = 0.005
-GIVE_UP = 20.0  # the log odds at which it takes the code, or the credit, to have changed
+GIVE_UP = 20.0  # the log odds at which it takes the code, a word or the credit to have changed
 
 
 class CodeReceiver:
@@ -69,7 +69,7 @@ class CodeReceiver:
         compiled.weigh(game, game + 1, self.slip, 1.0, math.inf)
         self._moved += compiled.take_in(game) + DRIFT
         self._doubt = max(self._doubt + compiled.against_code(right / count, self.shared), 0.0)
-        if self._doubt > GIVE_UP:
+        if max(self._doubt, compiled.against_words(game, self.slip)) > GIVE_UP:
             self._begin()
         elif self._moved > REVIEW_AFTER * self._values:
             self.review()
@@ -131,6 +131,7 @@ class _Compiled:
         self.remember, self.weigh = bind(inference.remember), bind(inference.weigh)
         self.take_in, self.conclude = bind(inference.take_in), bind(inference.conclude)
         self.against_code = bind(inference.against_code)
+        self.against_words = bind(inference.against_words)
 
 
 def _attributes_right(payoff: float, count: int) -> int:
