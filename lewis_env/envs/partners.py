@@ -69,6 +69,11 @@ class Partner:
         self.learns = fixed is None
         if hasattr(self.agent, "reveal") and self._revealed is None:
             raise InputError("partner uses reveal(), which this game does not offer")
+        if game.script.next_type is not None and getattr(self.agent, "looks_ahead", False):
+            raise InputError(
+                "partner discounts the games to come of a feedback loop, and a view cannot tell it "
+                "which game follows which. Give it gamma=0, or play both agents in simulate()"
+            )
         # Vector envs that use processes make them daemons, and copy even a shared agent.
         if self.learns and multiprocessing.current_process().daemon:
             self._warn()

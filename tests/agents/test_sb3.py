@@ -246,3 +246,13 @@ def test_in_a_feedback_loop_a_model_learns_from_the_game_that_follows():
     assert myopic.agents(0).sender.unwrapped.model.replay_buffer.dones[:40].all()
     with pytest.raises(InputError, match="each of its 4 envs must be one chain"):
         simulate(loop, sender="a2c:n_envs=4", **options)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+@pytest.mark.parametrize("view", ["lewis/Sender-v0", "lewis/Receiver-v0"])
+def test_a_view_of_a_feedback_loop_refuses_a_partner_whose_discount_it_would_ignore(make, view):
+    loop, two = Game(2, transitions="retry"), gymnasium.spaces.Discrete(2)
+    for partner in ("a2c", sb3.a2c(two, two, np.random.default_rng(0))):
+        with pytest.raises(InputError, match="gamma=0"):
+            make(view, game=loop, partner=partner)
+    make(view, game=loop, partner="a2c:gamma=0").close()

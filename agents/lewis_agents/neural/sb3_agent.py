@@ -107,8 +107,13 @@ class ModelAgent:
         self._learning = greenlet(lambda: model.learn(ENDLESS, callback, **quiet))
         self._resume()
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether it would weigh the games to come of a feedback loop."""
+        return bool(self.model.gamma)
+
     def begin_run(self, info: RunInfo) -> None:
-        if info.feedback and self.model.gamma:
+        if info.feedback and self.looks_ahead:
             self._look_ahead()
 
     def act(self, observation: int | Ints) -> int | Ints:
