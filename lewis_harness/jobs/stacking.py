@@ -18,17 +18,13 @@ def stack_width(scripts: Sequence[Script], learners: Sequence[object], options: 
     script = scripts[0]
     networks = [learner for learner in learners if isinstance(learner, Baseline)]
     _check_supervision(scripts, learners)
-    if networks and script.structured and options.criterion == "policy":
-        raise InputError(
-            'the criterion "policy" reads policy tables, which a network has none of in a game of '
-            'messages. Use "greedy"'
-        )
     if any(isinstance(learner, Gumbel) for learner in learners):
         if script.revealed is None or script.members > 1 or learners[0] != learners[-1]:
             raise InputError(NO_OTHER_PARTNER)
-        if any(each.structured and len(each.moves[0].payoff) > 1 for each in scripts):
+        if any(len(each.moves[0].payoff) > 1 for each in scripts):
+            costs = "length_cost" if script.structured else "costs"
             raise InputError(
-                "gumbel has no payoff in its loss, so length_cost would have no effect. Use "
+                f"gumbel has no payoff in its loss, so {costs} would have no effect. Use "
                 "reinforce-supervised"
             )
     elif options.engine == "env":
