@@ -8,6 +8,7 @@ from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule, fixed, parameter
 from lewis_env.checks import Floats, InputError
 
+Counts = tuple[Floats, Floats]
 BAD_SYMBOL = "reveal() got a type, signal or response that is out of range"
 
 
@@ -46,7 +47,7 @@ class _Observer(Rule):
 
     memory: float = parameter(1.0, 0, 1)
 
-    def update(self, seen: Floats, move: Move) -> int:
+    def update(self, state: Counts | Floats, move: Move) -> int:
         return NOTHING
 
     def note(self, seen: Floats, signal: int, symbol: int) -> None:
@@ -65,17 +66,21 @@ class _Observer(Rule):
 class BestResponseSender(_Observer):
     """Send the signal that was most often answered with this type's response."""
 
-    def start(self, observations: int, actions: int) -> Floats:
-        return np.zeros((actions, observations))
+    def start(self, observations: int, actions: int) -> Counts:
+        """What it saw, and each signal's total of that."""
+        return np.zeros((actions, observations)), np.zeros(actions)
 
-    def probabilities(self, seen: Floats, observation: int, out: Floats) -> Floats:
+    def probabilities(self, state: Counts, observation: int, out: Floats) -> Floats:
+        seen, totals = state
         for signal in range(len(out)):
-            total = seen[signal].sum()
+            total = totals[signal]
             out[signal] = seen[signal, observation] / total if total else 1 / seen.shape[1]
         return epsilon_greedy(out, 0.0, out)
 
-    def reveal(self, seen: Floats, true_type: int, signal: int, response: int) -> int:
+    def reveal(self, state: Counts, true_type: int, signal: int, response: int) -> int:
+        seen, totals = state
         self.note(seen, signal, response)
+        totals[signal] = seen[signal].sum()
         return ALL
 
 
