@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from lewis_agents import frozen
+from lewis_env import InputError
 from lewis_env.games.message import MessageGame
 from lewis_env.games.tabular import as_tables
 from lewis_env.measures import exact
@@ -49,3 +50,12 @@ def test_fixed_policies_earn_what_they_should(game):
     ).columns["earned"]
     expected = [exact.expected_payoff(script, [p[None] for p in policies], move) for move in (0, 1)]
     assert earned.mean() == pytest.approx(np.mean(expected), abs=4 * earned.std() / 50**0.5)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [({"variable_length": True}, "variable_length cuts"), ({"credit": "share"}, 'credit="all"')],
+)
+def test_matching_is_refused_where_what_it_assumes_is_false(keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(MessageGame([3, 3], **keywords), "matching")

@@ -6,7 +6,9 @@ from lewis_agents.runtime.equations import ALL, NOTHING, Move, Random
 from lewis_agents.runtime.pair import Pair
 from lewis_agents.runtime.rule import Rule, parameter
 from lewis_env.checks import Floats, InputError, Ints
+from lewis_env.games import script as scripts
 from lewis_env.games.tabular import check_size
+from lewis_env.protocol import Learner
 
 Beliefs = tuple[Floats, Ints, Floats]
 
@@ -31,6 +33,14 @@ class MatchingSender(Rule):
                 f"matching needs a signal for each type, but has {actions} for {observations}"
             )
         return np.arange(actions)
+
+    def for_move(self, script: scripts.Script, move: scripts.Move) -> Learner:
+        if script.end is not None:
+            raise InputError(
+                "matching needs all messages to arrive as different ones, but variable_length cuts "
+                "them at their end symbol. Use a fixed length, or another rule"
+            )
+        return super().for_move(script, move)
 
     def randomize(self, code: Ints, rng: Random) -> None:
         for last in range(len(code) - 1, 0, -1):
@@ -61,6 +71,14 @@ class MatchingReceiver(Rule):
         size = max(observations, actions)
         check_size("the beliefs of matching", size**2)
         return np.full((size, size), 1 / size), np.zeros(observations, np.int64), np.zeros(actions)
+
+    def check_payoffs(self, payoffs: Floats) -> None:
+        super().check_payoffs(payoffs)
+        if payoffs.ndim == 1 and len(payoffs) > 2:  # as a game of messages lists them
+            raise InputError(
+                'matching takes any payoff for a right answer, so it needs credit="all". '
+                "compositional learns from shared credit"
+            )
 
     def randomize(self, state: Beliefs, rng: Random) -> None:
         beliefs, choices, moved = state
@@ -93,9 +111,11 @@ class MatchingReceiver(Rule):
         for row in range(len(choices)):
             old = choices[row]
             weakened = move.payoff > 0 and old == response
-            if row == signal or weakened or beliefs[row, response] > beliefs[row, old]:
+            if row == signal or weakened:
                 choices[row] = beliefs[row, :responses].argmax()
-                changed = changed if choices[row] == old else ALL
+            elif beliefs[row, response] > beliefs[row, old]:
+                choices[row] = response
+            changed = changed if choices[row] == old else ALL
         return changed
 
 
