@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -13,17 +14,17 @@ from lewis_env.games.script import Scripted
 from lewis_harness import simulate
 from timing import Row, at_most, fastest, show
 
-RULES = ("roth-erev", "roth-erev:discount=0.99", "roth-erev-robust", "q-learning")
+RULES = ("roth-erev", "roth-erev-robust", "q-learning")
 RUNS, GAMES = 10, 100_000
 
 
 def pairs() -> dict[str, tuple[Scripted, Scripted]]:
     """Each game beside a chain with as many moves, and as many symbols as its widest link."""
     found: dict[str, tuple[Scripted, Scripted]] = {
-        f"dialogue, {facts} facts": (dialogue(facts), chain(Game(facts))) for facts in (2, 4, 8)
+        f"dialogue, {facts} facts": (dialogue(facts), chain(Game(facts))) for facts in (2, 8)
     }
     found["dialogue, 6 facts, errors"] = dialogue(6, error=0.002), chain(Game(6, error=0.002))
-    for types in (3, 16, 64):
+    for types in (3, 64):
         table = np.random.default_rng(types).dirichlet(np.ones(types), (types, types))
         for name, transitions in [("retry", "retry"), ("a full table", table)]:
             game = Game(types, transitions=transitions)
@@ -52,10 +53,12 @@ def loops() -> Iterator[Row]:
     ways = {rule: partial(through_simulate, rule=rule) for rule in RULES} | {"AEC": through_aec}
     cells, ratios = [], {}
     with specialised(False):
+        for rule, game in product(RULES, (dialogue(), Game(), Game(transitions="retry"))):
+            simulate(game, rule, runs=1, max_games=1)  # compiles
         for name, games in pairs().items():
             cells.append([name])
             for way, seconds in ways.items():
-                ours, theirs = fastest(*(partial(seconds, game) for game in games), repeats=3)
+                ours, theirs = fastest(*(partial(seconds, game) for game in games), repeats=2)
                 cells[-1].append(f"{1e9 * ours:,.0f} ({ours / theirs:.1f}×)")
                 ratios[name, way] = ours / theirs
     show(["game", *ways], cells, "Nanoseconds a game (and times the chain)")
