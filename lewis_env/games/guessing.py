@@ -67,6 +67,8 @@ class GuessingGame(ByKeywords):
     The two take strict turns to speak, and who begins is drawn. On a graph each game draws an edge,
     and the ends of every edge take turns so. Node `a` is the one agent `agent_a`, in both roles.
 
+    Nothing is relabelled: agents that begin with the same words for the objects need not learn.
+
     A convention is a greedy success above 0.99 on every edge, both ways. A game with too few words
     for that has no threshold by default; `best_success` is the most that it allows.
 
@@ -159,13 +161,15 @@ class GuessingGame(ByKeywords):
         return found | self.network.graph_keywords() if self.on_graph else found
 
     def replace(self, **changes: Any) -> Self:
-        """A game with these keywords changed. None gives a keyword its default.
+        """A game with these keywords changed. None gives a keyword its default, but no `feedback`.
 
         A new `graph` keeps nothing of the old one. `words` and `context` follow new `objects` if
         they are at their defaults.
         """
         changes = known_keys("game keyword", changes.items(), GUESSING_KEYS)
         forgotten = dict.fromkeys(GRAPH_KEYS if "graph" in changes else ())
+        if changes.get("feedback", "") is None:
+            changes["feedback"] = "none"
         usual = GuessingGame(self.objects)
         for key in ("words", "context"):
             if getattr(self, key) == getattr(usual, key):

@@ -1,7 +1,7 @@
 """Any agents, played through the PettingZoo AEC API."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.equations import ALL
-from lewis_agents.runtime.global_generators import kept_globals, seed_globals
+from lewis_agents.runtime.global_generators import kept_globals
 from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, InputError
@@ -20,7 +20,7 @@ from lewis_env.envs.options import MAX_ROUNDS
 from lewis_env.games.script import Move
 from lewis_env.measures.exact import random_play
 from lewis_env.measures.optimum import success_limits
-from lewis_env.protocol import RunInfo, make_agent
+from lewis_env.protocol import make_agent
 from lewis_harness.engine.batches import Batches, can_be_batched
 from lewis_harness.engine.changing import NEVER, changing
 from lewis_harness.engine.following import NOT_FOLLOWED, PATIENCE, Following
@@ -29,21 +29,19 @@ from lewis_harness.engine.labels import deal_labels
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.play_judge import PlayJudge
 from lewis_harness.engine.players import Player
+from lewis_harness.engine.python_world import SAMPLE_EVERY, PythonWorld
 from lewis_harness.engine.recording import LastAgent, Recording
 from lewis_harness.engine.run_loop import (
     AGENTS,
     LABELS,
-    NATURE,
     POLICIES,
     Plan,
-    as_lists,
     play_runs,
     stream,
 )
 from lewis_harness.jobs.judging import ONLY_GREEDY
 from lewis_harness.jobs.setting import Setting
 
-SAMPLE_EVERY = 8  # games, of which one is held against policies that do not decide the run
 NO_POLICY = """\
 {} has no policy(), by which runs are measured. Add
 
@@ -61,7 +59,7 @@ NO_GREEDY = """\
 or judge by recent payoffs with criterion="window"."""
 
 
-class EnvWorld:
+class EnvWorld(PythonWorld):
     """One game at a time, unless all agents learn in batches: each acts in turn, then all learn."""
 
     def __init__(
@@ -71,12 +69,10 @@ class EnvWorld:
         outcomes: OutcomesWithMetrics,
         recording: Recording | None,
     ) -> None:
-        self.plan, self.recent = as_lists(plan)
-        self.outcomes, self.recording = outcomes, recording
-        self._setting, self._script = setting, setting.game.script
+        super().__init__(setting, plan, outcomes, recording)
+        self._script = setting.game.script
         self._phases = [game.script for game in setting.timeline.games]
         self._envs = [SignalingEnv(game, rounds=MAX_ROUNDS) for game in setting.timeline.games]
-        self._log = recording if recording and recording.games else None
         self._by_policies = plan.criterion == POLICIES
         # Then a policy may change between an agent's own games.
         self._may_share_a_model = self._by_policies and self._script.members > 1
@@ -91,20 +87,18 @@ class EnvWorld:
         self._following = [  # by kind
             Following(action_size(self._script.moves[move])) for move in setting.moves
         ]
-        self._closers: dict[int, Callable[[], object]] = {}  # by agent
         self._reusable: dict[int, RuleAgent] = {}  # by agent
         self._blanks: dict[int, NDArray[np.uint64]] = {}  # of their tables, by kind
         self._batches: Batches | None = None
         self.players: dict[str, Player] = {}
 
     def begin(self, run: int) -> None:
-        self.close()
+        super().begin(run)
         plan, moves = self.plan, np.array(self._setting.moves)
-        self._run, self.players, self._batches = int(run), {}, None
+        self.players, self._batches = {}, None
         if self.recording:
             self.recording.agents[run] = partial(_last_agent, self.players)
-        self._nature, relabel = stream(plan.seed, run, NATURE), stream(plan.seed, run, LABELS)
-        seed_globals(int(self._nature.integers(2**32)))
+        relabel = stream(plan.seed, run, LABELS)
         self._start_env(0)
         self._dealt = {
             move: deal_labels(self._script, self._script.moves[move], relabel)
@@ -117,8 +111,7 @@ class EnvWorld:
         self.enter(0, NEVER)
 
     def renew(self, agent: int, stream: int, game: int) -> None:
-        if close := self._closers.pop(agent, None):
-            close()
+        self._dismiss(agent)
         self._judge.admit(self._add_player(agent, stream, game))
 
     def enter(self, phase: int, games: int) -> None:
@@ -180,12 +173,6 @@ class EnvWorld:
         self._play_on(copies)
         if doubted := self._doubted():
             raise InputError(NOT_FOLLOWED.format(doubted[0].greedy_name, PATIENCE))
-
-    def close(self) -> None:
-        with ExitStack() as stack:  # all are closed, even if one raises
-            for close in self._closers.values():
-                stack.callback(close)
-            self._closers = {}
 
     def _doubted(self) -> list[Player]:
         return [player for player in self.players.values() if player.may_be_random]
@@ -252,20 +239,12 @@ class EnvWorld:
             env.agent_selection = env.referee.turn
 
     def _add_player(self, number: int, own_stream: int, game: int) -> Player:
-        move, member = divmod(number, self._script.members)
+        move = number // self._script.members
         plan, step, kind = self.plan, self._script.moves[move], self._setting.kinds[number]
         labels = self._dealt[move] if plan.relabel[kind] else self._own_labels[move]
         rng = stream(plan.seed, self._run, own_stream)
         agent = self._make_agent(number, step, rng)
-        if hasattr(agent, "close"):
-            self._closers[number] = agent.close
-        # A trial before the job plays no game, and must leave no log.
-        if hasattr(agent, "begin_run") and not plan.stop[0]:
-            name, place = self._script.agent_name(move, member), dict(self._setting.parameters)
-            loops = any(script.next_type for script in self._phases)
-            agent.begin_run(
-                RunInfo(plan.seed, self._run, step.role, name, labels.as_data(), place, game, loops)
-            )
+        self._welcome(number, agent, labels.as_data, game)
         player = Player(agent, self._setting, number, labels, rng, self._following[kind])
         if self._by_policies and not player.can_be_judged:
             raise InputError(self._cannot_judge(player))

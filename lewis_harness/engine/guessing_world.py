@@ -12,7 +12,8 @@ from lewis_agents.runtime.compiler import Program
 from lewis_agents.runtime.portable import call
 from lewis_agents.runtime.sampling import mix
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
-from lewis_agents.two_way.rule import UNKNOWN, Teacher, Turn, TwoWayRule, teacher
+from lewis_agents.two_way.frozen import FrozenScores, GreedyAgent, Unmoved
+from lewis_agents.two_way.rule import UNKNOWN, Teacher, Turn, TwoWayRule, TwoWayRuleAgent, teacher
 from lewis_env.checks import Floats, Ints
 from lewis_harness.engine.changing import changing
 from lewis_harness.engine.guessing_dealer import Dealer, dealer
@@ -39,13 +40,21 @@ class Phase(Struct):
     shows_topic: bool
 
 
+class Kind(Struct):
+    """A learner. Its agents begin with the `innate` scores, if it has any."""
+
+    teacher: Teacher
+    innate: Floats
+    innate_count: int
+
+
 class GuessingWorld(Struct):
     plan: Plan
     outcomes: Outcomes
     recent: Recent
     watcher: LexiconWatcher
     phases: StructList[Phase]
-    rules: StructList[Teacher]
+    learners: StructList[Kind]
     kinds: Ints  # by agent
     dealer: Dealer
     turn: Turn
@@ -71,7 +80,11 @@ class GuessingWorld(Struct):
         watcher = self.watcher
         if agent < watcher.lexicons.members:  # the hearer's place holds the same agent
             call(watcher.restart, watcher, agent, mix(self.key[0], stream))
-            call(watcher.take_up, watcher, agent, self.rules[self.kinds[agent]].coined)
+            kind, memory = self.learners[self.kinds[agent]], watcher.lexicons.memories[agent]
+            for pair in range(kind.innate_count):
+                words = watcher.lexicons.words
+                memory.set(pair // words, pair % words, kind.innate[pair])
+            call(watcher.take_up, watcher, agent, kind.teacher.coined)
 
     def play(self, game: int, count: int, slot: int, until_above: bool) -> tuple[int, int]:
         memories, turn, phase = self.watcher.lexicons.memories, self.turn, self.phases[self.phase]
@@ -113,10 +126,11 @@ class GuessingWorld(Struct):
             memories[dealer.edges[end ^ side]].fetch_words(topic, word)
 
     def teach(self, agent: int) -> None:
-        kind, memory = self.rules[self.kinds[agent]], self.watcher.lexicons.memories[agent]
-        call(kind.learn, kind.rule, memory, self.turn)
+        own = self.learners[self.kinds[agent]].teacher
+        memory = self.watcher.lexicons.memories[agent]
+        call(own.learn, own.rule, memory, self.turn)
         if memory.objects.changes[0]:
-            call(self.watcher.take_up, self.watcher, agent, kind.coined)
+            call(self.watcher.take_up, self.watcher, agent, own.coined)
 
     def write_down(self, game: int, logged: tuple[int, ...]) -> None:
         log, start = self.log, game * self.log_width
@@ -138,14 +152,26 @@ def guessing_world(
     watcher = lexicon_watcher(setting.phases, plan.bar)
     nature = dealer(script)
     turn = Turn(nature.things, 0)
-    rules = cast("list[TwoWayRule]", setting.learners)
+    learners = cast("list[TwoWayRule | FrozenScores]", setting.learners)
+    example = watcher.lexicons.memories[0]
+
+    def make(learner: TwoWayRule | FrozenScores) -> TwoWayRuleAgent | GreedyAgent:
+        shape = spaces.Discrete(script.objects), spaces.Discrete(script.words)
+        return learner(*shape, np.random.default_rng(0))
+
+    def kind(learner: TwoWayRule | FrozenScores) -> Kind:
+        if isinstance(learner, TwoWayRule):
+            return Kind(teacher(learner, example, turn), np.zeros(0), 0)
+        innate = make(learner).scores().flatten()
+        return Kind(teacher(Unmoved(), example, turn), innate, len(innate))
+
     world = GuessingWorld(
         plan,
         outcomes,
         Recent(aligned_zeros(plan.window), aligned_zeros(plan.window + 1)),
         watcher,
         StructList.of([Phase(s.context, s.shows_payoff, s.shows_topic) for s in setting.phases]),
-        StructList.of([teacher(rule, watcher.lexicons.memories[0], turn) for rule in rules]),
+        StructList.of(list(map(kind, learners))),
         setting.kinds,
         nature,
         turn,
@@ -158,9 +184,9 @@ def guessing_world(
     play = Program(changing(world, setting.timeline), "the guessing game").bind_long(play_runs)
 
     def last_agent(member: int) -> LastAgent:
-        shape = map(spaces.Discrete, (script.objects, script.words))
-        agent = rules[setting.kinds[member]](*shape, np.random.default_rng(0))
-        agent.memory.block[:] = watcher.lexicons.blocks[member]
+        agent = make(learners[setting.kinds[member]])
+        if isinstance(agent, TwoWayRuleAgent):
+            agent.memory.block[:] = watcher.lexicons.blocks[member]
         return LastAgent(agent, ())
 
     def advance(first: int, budget: int) -> None:

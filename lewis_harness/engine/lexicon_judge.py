@@ -1,22 +1,20 @@
 """Follows the scores of Python agents in the guessing game, and holds their play against them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from lewis_agents.runtime.compiler import Program
-from lewis_agents.runtime.portable import call
-from lewis_agents.runtime.structs import Struct
+from lewis_agents.two_way.rule import TwoWayRuleAgent
 from lewis_env.checks import Floats, InputError, Ints
 from lewis_env.games.guessing import GuessingScript
-from lewis_env.protocol import TwoWayAgent, checked_scores
-from lewis_harness.engine.judge import ALARM, STAKES
-from lewis_harness.engine.lexicon_watcher import LexiconWatcher, lexicon_watcher
+from lewis_env.protocol import checked_scores, require_methods
+from lewis_harness.engine import lexicon_books as books
+from lewis_harness.engine.judge import STAKES
+from lewis_harness.engine.lexicon_watcher import lexicon_watcher
 
-DECISIVENESS = 1 / 3  # at a convention: of the lead over chance that choice in proportion gives
-MOST_LIKE_PLACES = 0.75  # the share of an honest agent's guesses that can look like a place
-BET_COUNT = 3
-SPEAKING, HEARING, POINTING_BY_PLACE = range(BET_COUNT)
+MOST_READ_WHOLE = 20_000  # scores; of more, only those that matter are read where that will do
 CONTRADICTION = (
     "the choices of {}, as {}, contradict its scores(), by which runs are measured: {}. scores() "
     "must be [object, word], and highest for what speak() and hear() prefer now. An agent that "
@@ -32,162 +30,132 @@ BY_PLACE = (
 )
 
 
-class Books(Struct):
-    """Each agent's last scores, in its memory, and the evidence that it does not play by them.
-
-    The evidence is the wealth of bets that it will not make a greedy choice, as in `Records`.
-    Scores are no probabilities, so the odds are those of the least that any honest agent does:
-    half of chance or, while its scores make a convention, part of the way from chance to choosing
-    in proportion to them. Each role has its own bets, so that one cannot make up for the other.
-    """
-
-    watcher: LexiconWatcher
-    inbox: Floats
-    options: Ints  # all words, and after them the context
-    wealth: Floats  # by agent, bet and stake
-
-    def store(self, agent: int) -> int:
-        """Take the scores in the inbox. Returns how many changed, or −1 if one is not finite."""
-        lexicons, inbox, changes, sound = self.watcher.lexicons, self.inbox, 0, True
-        memory, words = lexicons.memories[agent], lexicons.words
-        for thing in range(lexicons.objects):
-            start, differences = thing * words, 0
-            for word in range(words):
-                differences += inbox[start + word] != memory.objects.scores[start + word]
-            changes += differences
-            if differences:
-                for word in range(words):
-                    if abs(inbox[start + word]) < np.inf:
-                        memory.set(thing, word, inbox[start + word])
-                    else:
-                        sound = False
-        call(self.watcher.take_up, self.watcher, agent, 0.0)
-        return changes if sound else -1
-
-    def contradiction(self, agent: int, size: int, item: int, choice: int, claimed: bool) -> int:
-        """The bet that proves one, or −1. `size` is that of a hearer's context, or else 0."""
-        lexicons = self.watcher.lexicons
-        memory, first = lexicons.memories[agent], lexicons.words if size else 0
-        side, count = (memory.words, size) if size else (memory.objects, lexicons.words)
-        highest, lowest, total, ties, place = -np.inf, 0.0, 0.0, 0, 0
-        for index in range(count):
-            score = side.score(item, self.options[first + index])
-            ties, place = (1, index) if score > highest else (ties + (score == highest), place)
-            highest, lowest, total = max(highest, score), min(lowest, score), total + score
-        if ties == count:
-            return -1
-        # With all objects in view a place passes for an object. Their order is random.
-        if size == lexicons.objects and ties == 1 and self.options[first + place] != place:
-            gain = (choice == place) / min(1 / (size - 1), MOST_LIKE_PLACES)
-            if self.proves(agent, POINTING_BY_PLACE, gain):
-                return POINTING_BY_PLACE
-        least = chance = ties / count
-        in_proportion = ties * (highest - lowest) / (total - count * lowest)
-        if not claimed:
-            least = chance / 2
-        elif chance < in_proportion < 2:  # and not spoilt by rounding
-            least += DECISIVENESS * (min(in_proportion, 1.0) - chance)
-        bet, gain = (
-            HEARING if size else SPEAKING,
-            (side.score(item, choice) < highest) / (1 - least),
-        )
-        return bet if self.proves(agent, bet, gain) else -1
-
-    def proves(self, agent: int, bet: int, gain: float) -> bool:
-        """Settle the bet, which pays `gain` for 1."""
-        richest, purse = 0.0, (agent * BET_COUNT + bet) * len(STAKES)
-        for stake in STAKES:
-            self.wealth[purse] = (self.wealth[purse] + 1) * (1 - stake + stake * gain)
-            richest = max(richest, self.wealth[purse])
-            purse += 1
-        return richest > ALARM
-
-
-def _admit(books: Books, agent: int) -> None:
-    call(books.watcher.restart, books.watcher, agent, 0)
-
-
-def _store(books: Books, agent: int) -> int:
-    return books.store(agent)
-
-
-def _contradiction(
-    books: Books, agent: int, size: int, item: int, choice: int, claimed: bool
-) -> int:
-    return books.contradiction(agent, size, item, choice, claimed)
-
-
-def _passed(books: Books) -> bool:
-    return books.watcher.passed()
-
-
-def _measure(books: Books, phase: int) -> None:
-    call(books.watcher.lexicons.measure, books.watcher.lexicons, phase)
-
-
 class LexiconJudge:
-    """`passed()` says whether the scores read so far pass the bar on every edge."""
+    """It reads only the scores that a verdict rests on: the witness's, or else everyone's.
+
+    Agents may share a model, so any game may have changed any of them.
+
+    Attributes:
+        above: Whether the last `decide` found a convention.
+    """
 
     def __init__(self, phases: Sequence[GuessingScript], bar: float) -> None:
         self._script = script = phases[0]
-        self.last_read = np.zeros((script.objects, script.words))
-        options, watcher = np.arange(script.words + script.objects), lexicon_watcher(phases, bar)
-        self._context, self._successes = options[script.words :], watcher.lexicons.successes
-        self._wealth = np.zeros((script.members, BET_COUNT, len(STAKES)))
-        books = Books(watcher, self.last_read.ravel(), options, self._wealth.ravel())
-        self._program = program = Program(books, "the judge of scores")
-        self._admit, self._store = program.bind(_admit), program.bind(_store)
-        self._contradiction, self.passed = program.bind(_contradiction), program.bind(_passed)
-        self._measure = program.bind(_measure)
+        self._watcher = watcher = lexicon_watcher(phases, bar)
+        self._inbox = np.zeros((script.objects, script.words))
+        self._wealth = np.zeros((script.members, books.BET_COUNT, len(STAKES)))
+        options = np.arange(script.words + script.objects)
+        self._context, self._in_parts = options[script.words :], self._inbox.size > MOST_READ_WHOLE
+        kept = books.Books(watcher, self._inbox.ravel(), options, self._wealth.ravel())
+        self._program = program = Program(kept, "the judge of scores")
+        self._admit, self._store = program.bind(books.admit), program.bind(books.store)
+        self._witness, self._measure = program.bind(books.witness), program.bind(books.measure)
+        self._contradiction = program.bind(books.contradiction)
+        self._has_proof = program.bind(books.has_proof)
+        self._agents: dict[int, Any] = {}  # those that have scores()
+        self._fresh: set[int] = set()  # read whole since the last game
+        self._players: Sequence[int] = ()
+        self.above = False
 
-    def admit(self, member: int) -> None:
+    def admit(self, member: int, agent: object) -> None:
         """Follow a new agent, in place of any before it."""
-        self._wealth[member] = 0
+        self._wealth[member], self.above = 0, False
         self._admit(member)
+        self._agents.pop(member, None)
+        self._fresh.clear()
+        if hasattr(agent, "scores"):
+            require_methods(agent, "scores")
+            self._agents[member] = agent
+            self._read(member)
 
-    def read(self, member: int, agent: TwoWayAgent) -> bool:
-        """Take its scores into `last_read`, and say whether they have changed."""
-        inbox, scores = self.last_read, agent.scores()
-        usual = scores.__class__ is np.ndarray and scores.dtype.kind in "fiub"
-        inbox[...] = (
-            scores
-            if usual and scores.shape == inbox.shape
-            else self._checked(member, agent, scores)
-        )
-        changes = self._store(member)
-        if changes < 0:
-            self._checked(member, agent, inbox)
-        return changes > 0
+    def have_played(self, members: Sequence[int]) -> None:
+        self._players = members
+        self._fresh.clear()
 
-    def successes(self, phase: int) -> Floats:
-        """The greedy success of each meeting."""
+    def decide(self) -> bool:
+        """Whether all edges pass the bar now."""
+        if self.above:
+            self._refresh(self._players)
+        while (witness := self._witness()) != books.NONE:
+            self.above, pair = False, divmod(witness, self._script.members)
+            if self._fresh.issuperset(pair) or (self._in_parts and self._still_fails(*pair)):
+                return False
+            self._refresh(pair)
+        if not self.above:
+            self._refresh(self._agents)
+            self.above = self._witness() == books.NONE
+        return self.above
+
+    def snapshot(self, phase: int, successes: Floats, scores: Floats) -> None:
+        """Fill in each meeting's greedy success and, if there is room, each member's scores."""
+        scores[:], known = np.nan, np.zeros(self._script.members, bool)
+        for member in self._agents:
+            self._read(member)
+            scores[member : member + 1], known[member] = self._inbox, True
         self._measure(phase)
-        return self._successes
+        successes[:] = self._watcher.lexicons.successes
+        successes[~known[self._script.meetings].all(axis=1)] = np.nan
 
-    def hold_against(
-        self,
-        member: int,
-        agent: object,
-        context: Ints | None,
-        item: int,
-        choice: int,
-        claimed: bool,
-    ) -> None:
-        """Its word for a topic or, with a `context`, its object for a word.
+    def look_before_speaking(self, member: int, topic: int) -> None:
+        if member not in self._fresh and member in self._agents:
+            self._read_parts(member, topics=[topic]) if self._in_parts else self._read(member)
 
-        `claimed` says that the scores make a convention.
-        """
+    def look_before_hearing(self, member: int, word: int) -> None:
+        if member not in self._fresh and member in self._agents:
+            self._read_parts(member, words=[word]) if self._in_parts else self._read(member)
+
+    def hold_against(self, member: int, context: Ints | None, item: int, choice: int) -> None:
+        """Its word for a topic or, with a `context`, its object for a word."""
         size = 0 if context is None else len(context)
         if context is not None:
             self._context[:size] = context
-        if (bet := self._contradiction(member, size, item, choice, claimed)) < 0:
+        if (bet := self._contradiction(member, size, item, choice, self.above)) == books.NONE:
             return
-        who = type(agent).__name__, self._script.agents[member]
-        if bet == POINTING_BY_PLACE:
+        who = type(self._agents[member]).__name__, self._script.agents[member]
+        if bet == books.POINTING_BY_PLACE:
             raise InputError(BY_PLACE.format(*who))
-        cause = CAUSES[claimed].format("hear" if bet == HEARING else "speak")
+        cause = CAUSES[self.above].format("hear" if bet == books.HEARING else "speak")
         raise InputError(CONTRADICTION.format(*who, cause))
 
-    def _checked(self, member: int, agent: TwoWayAgent, scores: object) -> Floats:
-        name = f"{type(agent).__name__}.scores(), of {self._script.agents[member]},"
-        return checked_scores(scores, self.last_read.shape, name)
+    def _still_fails(self, speaker: int, hearer: int) -> bool:
+        """Whether the witness's proof stands, once the scores that it rests on are read again."""
+        topics, words = self._watcher.by_topic.nonzero()[0], self._watcher.by_word.nonzero()[0]
+        self._read_parts(speaker, topics=topics.tolist())
+        self._read_parts(hearer, words=words.tolist())
+        return self._has_proof()
+
+    def _refresh(self, members: Iterable[int]) -> None:
+        for member in members:
+            if member not in self._fresh:
+                self._read(member)
+
+    def _read(self, member: int) -> None:
+        self._inbox[...] = scores = self._scores(member)
+        self._fresh.add(member)
+        if not self._store(member, 0, self._script.objects, 0, self._script.words):
+            self._checked(member, scores)
+
+    def _read_parts(
+        self, member: int, topics: Iterable[int] = (), words: Iterable[int] = ()
+    ) -> None:
+        scores, inbox, sound = self._scores(member), self._inbox, True
+        for topic in topics:
+            inbox[topic] = scores[topic]
+            sound &= self._store(member, topic, topic + 1, 0, self._script.words)
+        for word in words:
+            inbox[:, word] = scores[:, word]
+            sound &= self._store(member, 0, self._script.objects, word, word + 1)
+        if not sound:
+            self._checked(member, scores)
+
+    def _scores(self, member: int) -> Floats:
+        """They may not be finite."""
+        agent = self._agents[member]
+        scores = agent.live_scores if agent.__class__ is TwoWayRuleAgent else agent.scores()
+        usual = scores.__class__ is np.ndarray and scores.dtype.kind in "fiub"
+        fits = usual and scores.shape == self._inbox.shape
+        return scores if fits else self._checked(member, scores)
+
+    def _checked(self, member: int, scores: object) -> Floats:
+        name = f"{type(self._agents[member]).__name__}.scores(), of {self._script.agents[member]},"
+        return checked_scores(scores, self._inbox.shape, name)

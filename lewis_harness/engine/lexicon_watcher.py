@@ -88,7 +88,7 @@ class LexiconWatcher(Struct):
         for word in range(lexicons.words):
             self.by_word[word] = 0.0
         for topic in range(lexicons.objects):
-            ties = lexicons.find_favourites(saying, topic)
+            ties = saying.find_favourites(topic, lexicons.favourites)
             for index in range(ties):
                 word = lexicons.favourites[index]
                 self.heard_at[hearer * lexicons.words + word] = self.clock

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lewis_agents.runtime.compiler import NO_ADDRESS, link
 from lewis_agents.runtime.portable import call, compiles
 from lewis_agents.runtime.structs import Struct, StructList, aligned_zeros
-from lewis_agents.two_way.memory import TIED, Memory, Side, block_size, empty_memory
+from lewis_agents.two_way.memory import Memory, Side, block_size, empty_memory
 from lewis_env.checks import Floats, Ints
 from lewis_env.games.guessing import GuessingScript, wins_of_lowest
 
@@ -26,7 +26,7 @@ class Lexicons(Struct):
     own_meetings: Ints
     partners: Ints
     wins: Floats  # `wins_of_lowest`, by phase
-    favourites: Ints  # of the last `find_favourites`
+    favourites: Ints  # room for `Side.find_favourites`
     sayings: NDArray[np.int32]  # each agent's pairs of a topic and a favourite, in a row
     shares: Floats  # the chance of that word for that topic
     saying_starts: Ints  # by agent
@@ -35,20 +35,6 @@ class Lexicons(Struct):
     successes: Floats  # by meeting, as of the last `measure`
     measure: Callable[..., int] = NO_ADDRESS  # by address, so that it is compiled once
     hearings: int = 0
-
-    def find_favourites(self, saying: Side, topic: int) -> int:
-        """The words that tie for the topic's highest score. Returns their number."""
-        if saying.best(topic) != TIED:
-            self.favourites[0] = saying.best(topic)
-            return 1
-        highest, ties = -np.inf, 0
-        for word in range(self.words):
-            score = saying.score(topic, word)
-            if score >= highest:
-                ties = 0 if score > highest else ties
-                self.favourites[ties], highest = word, score
-                ties += 1
-        return ties
 
     def understood(self, hearing: Side, word: int, topic: int, phase: int) -> float:
         """Over all contexts. Objects that tie take the ranks of their group alike."""
@@ -66,7 +52,7 @@ class Lexicons(Struct):
         end = 0
         for speaker in range(self.members):
             for topic in range(self.objects):
-                ties = self.find_favourites(self.memories[speaker].objects, topic)
+                ties = self.memories[speaker].objects.find_favourites(topic, self.favourites)
                 for index in range(ties):
                     self.sayings[end] = topic * self.words + self.favourites[index]
                     self.shares[end] = 1 / ties

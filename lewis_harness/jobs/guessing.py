@@ -1,7 +1,7 @@
 """A setting of the guessing game, whose agents have scores in place of policies."""
 
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from lewis_agents.two_way.rule import TwoWayRule
 from lewis_env.checks import Floats, InputError, at, refusal
 from lewis_env.games.guessing import GuessingScript
 from lewis_env.games.script import Script
-from lewis_env.measures.thresholds import threshold
 from lewis_harness.jobs.learners import Profile
 from lewis_harness.jobs.nodes import NODE
 from lewis_harness.jobs.setting import Setting
@@ -28,6 +27,8 @@ class GuessingSetting(Setting):
 
     Those are only written for `keep` and replays: copying them can take longer than a run.
     """
+
+    compiled_only = "plays the guessing game with its own rules and frozen agents only, not {}"
 
     @property
     def phases(self) -> list[GuessingScript]:
@@ -56,6 +57,12 @@ class GuessingSetting(Setting):
         snapshots = (np.size(self.options.checkpoints) + 6) * self.snapshot_size
         return 8 * (memories + snapshots + self.options.window)
 
+    def describe(self) -> dict[str, Any]:
+        """A learner that takes feedback sees more than its payoff only if the topic is shown."""
+        found = super().describe()
+        found["uses_reveal"] &= any(script.shows_topic for script in self.phases)
+        return found
+
     def _describe_language(self) -> None:
         return None
 
@@ -70,20 +77,12 @@ class GuessingSetting(Setting):
     def _prepare(self) -> None:
         scripts = (game.script for game in self.timeline.games)
         self._phases = [each for each in scripts if isinstance(each, GuessingScript)]
-        script, options = self._phases[-1], self.options
+        script = self._phases[-1]
         self._scores, self._for_replay = script.members * script.objects * script.words, False
         for learner, profile in zip(self.learners, self.profiles, strict=True):
             self._check_two_way(learner, profile)
-        with at("after the schedule's last change" if len(self._phases) > 1 else ""):
-            sampled = options.criterion in ("window", "cumulative")
-            self.threshold = threshold(script, options.threshold, sampled)
-        others = [profile.name for profile in self.profiles if not profile.compiled]
-        if options.engine == "compiled" and others:
-            raise InputError(
-                f'engine "compiled" plays the guessing game with {" and ".join(OWN_LEARNERS)} '
-                f'only, not {others[0]}. Use "auto" or "env"'
-            )
-        self.engine = "env" if others or options.engine == "env" else "compiled"
+        self._find_threshold()
+        self.engine = self._engine()
         self.world = AGENT_WORLD if self.engine == "env" else COMPILED_WORLD
         self.stack_width = 0
         self._check_size("objects, words, nodes")

@@ -94,7 +94,7 @@ def _parts(keywords: Keywords) -> list[str]:
 
 def describe_value(key: str, value: Any) -> str:
     if key == "graph" and isinstance(value, list):
-        return f"({len(value):,} edges){digest(value)}"
+        return f"({len(value):,} {'edge' if len(value) == 1 else 'edges'}){digest(value)}"
     if key == "held_out" and isinstance(value, list) and len(_text(value)) > MAX_VALUE_LENGTH:
         return f"({len(value):,} meanings){digest(value)}"
     if key == "transitions" and isinstance(value, list):  # as JSON a large one takes seconds

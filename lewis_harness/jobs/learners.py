@@ -65,7 +65,7 @@ def profile(learner: Any) -> Profile:
             return found
         return found._replace(built_in=True, compiled=True, usual_runs=1000, speed=5e6)
     if isinstance(learner, FrozenScores):
-        return Profile(name, frozen=True, two_way=True)
+        return Profile(name, frozen=True, two_way=True, compiled=True, usual_runs=1000, speed=5e6)
     if isinstance(learner, SB3):
         _check_flags(learner.settings, learner.algorithm_class)
         in_batches = learner.batch_size > 1

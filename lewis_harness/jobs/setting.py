@@ -59,6 +59,7 @@ class Setting:
     fixed: dict[str, Any] = field(default_factory=dict)  # the keys that do not vary in that grid
 
     by_play = False  # whether runs are judged by playing fixed games, and not from policy tables
+    compiled_only = "takes table rules only, and {} is not a lewis_agents.Rule"
 
     def __post_init__(self) -> None:
         self.runs = whole_number("runs", self.runs, 1, MAX_RUNS)
@@ -72,11 +73,10 @@ class Setting:
 
         `world` names the context manager that plays them; none is the compiled engine's.
         """
-        with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
-            sampled = self.options.criterion in ("window", "cumulative")
-            self.threshold = _threshold(self.last_game.script, self.options.threshold, sampled)
-        if self.options.threshold is None and sample_blurs_threshold(self.last_game.script):
-            self.threshold = self.threshold if sampled else None
+        self._find_threshold()
+        unasked = self.options.threshold is None and not self._is_sampled
+        if unasked and sample_blurs_threshold(self.last_game.script):
+            self.threshold = None
         self.engine, scripts = self._engine(), [game.script for game in self.timeline.games]
         for move, learner in zip(self.moves, self.learners, strict=True):
             placed(learner, scripts[0], scripts[0].moves[move])
@@ -86,6 +86,15 @@ class Setting:
             self._check_learner(move, learner, profile)
         self.stack_width = stack_width(scripts, self.learners, self.options)
         self.world = STACK_WORLD if self.stack_width else ENV_WORLD if self.engine == "env" else ""
+
+    def _find_threshold(self) -> None:
+        with at("after the schedule's last change" if len(self.timeline.games) > 1 else ""):
+            script, given = self.last_game.script, self.options.threshold
+            self.threshold = _threshold(script, given, self._is_sampled)
+
+    @property
+    def _is_sampled(self) -> bool:
+        return self.options.criterion in ("window", "cumulative")
 
     @property
     def scripts(self) -> list[Script]:
@@ -201,12 +210,10 @@ class Setting:
             self.places.append(f"{role} at {node}" if node else role)
 
     def _engine(self) -> str:
-        others = [profile.name for profile in self.profiles if profile.rule is None]
+        others = [profile.name for profile in self.profiles if not profile.compiled]
         if self.options.engine == "compiled" and others:
-            raise InputError(
-                f'engine "compiled" takes table rules only, and {others[0]} is not a '
-                'lewis_agents.Rule. Use "auto" or "env"'
-            )
+            cause = self.compiled_only.format(others[0])
+            raise InputError(f'engine "compiled" {cause}. Use "auto" or "env"')
         return "env" if others or self.options.engine == "env" else "compiled"
 
     def _check_size(self, sizes: str = "types, nodes") -> None:

@@ -227,6 +227,8 @@ def _notes(summaries: Sequence[Summary], cells: dict[str, list[str]]) -> list[st
         )
     if any("regions" in s and s["criterion"] in ("policy", "greedy") for s in summaries):
         notes.append("A population has a convention once every edge is above θ, in each direction.")
+    if any("worst_edge" in s and s["engine"] == "env" for s in summaries):
+        notes.append("Words are not relabelled, so agents that begin with one code need not learn.")
     if any(s["uses_reveal"] for s in summaries):
         notes.append("† sees the whole game after it ends.")
     several = len({s["game"] for s in summaries}) > 1

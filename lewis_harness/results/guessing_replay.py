@@ -31,6 +31,8 @@ class GuessingReplay(Replay):
     `success_by_meeting[frame, meeting]` follows `game.script.meetings`.
     """
 
+    _judged_from = "scores()"
+
     def __init__(
         self, setting: GuessingSetting, run: int, frames: int, played: int | None = None
     ) -> None:
@@ -95,16 +97,8 @@ class GuessingReplay(Replay):
         network = cast(GuessingGame, game).network
         return coloured_network(network, self.dialects(frame).conventions, title)
 
-    def _ending(self) -> str:
-        worst = self.success_by_meeting[-1].min()
-        ending = f"success {self.success[-1]:.4f}, and {worst:.4f} on the worst edge"
-        if self._script.members > 2 and self.setting.threshold is not None:
-            ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
-        return ending
+    def _beside_success(self, frame: int) -> str:
+        return f", and {self.success_by_meeting[frame].min():.4f} on the worst edge"
 
     def _frame(self, frame: int) -> int:
         return whole_number("frame", frame, -len(self.frames), len(self.frames) - 1)
-
-    def _require_policies(self, name: str) -> None:
-        if not self._has_policies:
-            raise InputError(f"{name} is judged from scores(), which an agent of this run lacks")

@@ -123,7 +123,7 @@ def _of_regions(statistic: Callable[[Ints], int]) -> Callable[[Snapshot], Floats
     return compute
 
 
-def _has_regions(setting: Setting) -> bool:
+def has_regions(setting: Setting) -> bool:
     on_graph = getattr(setting.game, "on_graph", setting.game.script.members > 1)
     return on_graph and setting.threshold is not None
 
@@ -277,11 +277,11 @@ MEASURES = (
     ),
     _payoff("sender"),
     _payoff("receiver"),
-    Measure("regions", _of_regions(len), _has_regions, Column("regions", ".1f")),
+    Measure("regions", _of_regions(len), has_regions, Column("regions", ".1f")),
     Measure(
         "largest_region",
         _of_regions(lambda sizes: sizes.max(initial=0)),
-        _has_regions,
+        has_regions,
         Column("largest region", ".1f"),
     ),
     *_LANGUAGE_MEASURES,

@@ -25,7 +25,7 @@ from lewis_harness.jobs.setting import MAX_BYTES, Setting
 from lewis_harness.reports.formats import Table
 from lewis_harness.results import continuity, history
 from lewis_harness.results.kinds import over_time
-from lewis_harness.results.measures import Columns
+from lewis_harness.results.measures import Columns, has_regions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +39,8 @@ class Replay:
     `earned` is the mean payoff since the frame before. It is all that is known of agents without
     `policy()`, whose `policies` and `success` are NaN.
     """
+
+    _judged_from = "policy()"
 
     def __init__(self, setting: Setting, run: int, frames: int, played: int | None = None) -> None:
         self.setting, self.run = setting, whole_number("run", run, 0, MAX_RUNS)
@@ -172,14 +174,14 @@ class Replay:
         from lewis_harness.diagrams import policies
 
         game, theta = self.setting.in_force(self.frames[frame])
-        title += self._in_the_long_run(frame)
+        title += self._beside_success(frame)
         return policies(game, [policy[frame] for policy in self.policies], title, theta)
 
     def _ending(self) -> str:
         if self._basic_game is not None:
             return str(self.outcome)
-        ending = f"success {self.success[-1]:.4f}{self._in_the_long_run(-1)}"
-        if self.setting.game.script.members > 1 and self.setting.threshold is not None:
+        ending = f"success {self.success[-1]:.4f}{self._beside_success(-1)}"
+        if has_regions(self.setting):
             ending += f"; dialect regions of {self.dialects().sizes.tolist()} nodes"
         return ending
 
@@ -192,7 +194,7 @@ class Replay:
         is_pair = script.revealed is not None and script.members == 1 and not script.next_type
         return basic if is_pair and isinstance(basic, Game) else None
 
-    def _in_the_long_run(self, frame: int) -> str:
+    def _beside_success(self, frame: int) -> str:
         script = self.setting.timeline.game_after(self.frames[frame]).script
         if script.next_type is None:
             return ""
@@ -201,7 +203,8 @@ class Replay:
 
     def _require_policies(self, name: str) -> None:
         if not self._has_policies:
-            raise InputError(f"{name} is judged from policy(), which an agent of this run lacks")
+            source = self._judged_from
+            raise InputError(f"{name} is judged from {source}, which an agent of this run lacks")
 
 
 def play_run(

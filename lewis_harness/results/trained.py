@@ -1,7 +1,7 @@
 """The agents that a run ended with, in the game's own labels."""
 
 import reprlib
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Sized
 from copy import deepcopy
 from functools import cache, cached_property, partial
 from typing import Any, cast
@@ -18,20 +18,18 @@ from lewis_env.envs.fixed_agents import FixedAgent, fixed_agent
 from lewis_env.games.guessing import GuessingScript
 from lewis_env.games.message import cut
 from lewis_env.games.rows import number_of, rows_of
-from lewis_env.games.script import Move, Script
+from lewis_env.games.script import Move
 from lewis_env.protocol import Space, spaces_of
 from lewis_harness.engine.labels import AnyLabels, SymbolLabels
 from lewis_harness.engine.playing import by_move
-from lewis_harness.engine.recording import LastAgent, LastAgents
-from lewis_harness.results.by_name import ByName
+from lewis_harness.engine.recording import LastAgent
 from lewis_harness.results.guessing_trained import TrainedTwoWayAgents
 from lewis_harness.results.kept_agents import WithItsCode, portable, standalone
 from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
+from lewis_harness.results.trained_names import ByName, Trained
 
-MOST_NAMES = 6  # in a message
 
-
-class TrainedAgent:
+class TrainedAgent(Trained):
     """One player at the end of its run. It observes and acts in the game's labels.
 
     In a `MessageGame` those are rows, and an agent with `greedy_batch` acts by that. With a
@@ -48,9 +46,9 @@ class TrainedAgent:
         ends: bool = False,
     ) -> None:
         """`policy` is None where the run was judged by playing. Its messages may have `ends`."""
+        super().__init__(name, last, rng)
         self._as_heard = cut if ends else np.asarray
-        self.name, self._move, self._policy = name, move._replace(payoff=()), policy
-        self._find_last, self._rng = last, rng
+        self._move, self._policy = move._replace(payoff=()), policy
         self._ties = rng.spawn(1)[0].integers(2**63, size=1, dtype=np.uint64)
 
     @property
@@ -116,14 +114,6 @@ class TrainedAgent:
         seen, chosen = (reprlib.repr(size(self._move)) for size in (observation_size, action_size))
         return f"<trained {self.name}: {seen} observations, {chosen} actions>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is whole, and needs no results."""
-        return vars(self) | {"_find_last": None, "_last": standalone(self._last)}
-
-    @cached_property
-    def _last(self) -> LastAgent:
-        return self._find_last()
-
     @cached_property
     def _labels(self) -> AnyLabels:
         labels = self._last.labels
@@ -175,49 +165,18 @@ class GreedyCopy:
 class TrainedAgents(ByName[TrainedAgent]):
     """A run's agents by name. A role that one agent fills is also an attribute, as `sender` is."""
 
-    def __init__(
-        self, script: Script, policies: Floats | None, last: LastAgents, seed: tuple[int, int]
-    ) -> None:
-        self._script, self._policies = script, policies
-        self._last, self._seed = last, seed
-        self._made: dict[int, TrainedAgent] = {}
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        script = self._script
-        places = np.ndindex(len(script.moves), script.members)
-        return {script.agent_name(*place): number for number, place in enumerate(places)}
-
-    def __getitem__(self, name: str) -> TrainedAgent:
-        names = [name] if name in self._numbers else self._filling(name)
-        if len(names) != 1:
-            among = f"has {len(names)} in that role" if names else "has no such player"
-            raise KeyError(f"{name}: the game {among}. Give one of {_listed(names or [*self])}")
-        number = self._numbers[names[0]]
-        if number not in self._made:
-            move, member = divmod(number, self._script.members)
-            script, flat, last = self._script, self._policies, partial(self._last, number)
-            policy = None if flat is None else by_move(script, flat)[move][member]
-            rng = np.random.default_rng([*self._seed, number])
-            ends = script.end is not None and move == 0
-            self._made[number] = TrainedAgent(names[0], script.moves[move], policy, last, rng, ends)
-        return self._made[number]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._numbers)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __repr__(self) -> str:
-        return f"<trained agents: {_listed([*self])}>"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last": None, "_made": dict(enumerate(self.values()))}
-
-    def _filling(self, role: str) -> list[str]:
-        moves, members = self._script.moves, self._script.members
-        return [name for name, n in self._numbers.items() if moves[n // members].role == role]
+    def _make(
+        self,
+        name: str,
+        move: int,
+        member: int,
+        last: Callable[[], LastAgent],
+        rng: np.random.Generator,
+    ) -> TrainedAgent:
+        script, flat = self._script, self._snapshot
+        policy = None if flat is None else by_move(script, flat)[move][member]
+        ends = script.end is not None and move == 0
+        return TrainedAgent(name, script.moves[move], policy, last, rng, ends)
 
 
 def judged_by_play(results: Runs) -> bool:
@@ -236,10 +195,8 @@ def agents_of(results: Runs, run: int) -> TrainedAgents | TrainedTwoWayAgents:
 
     script, seed = game_of(results).script, (results.options.seed or 0, run)
     if isinstance(script, GuessingScript):
-        snapshots = results.columns.get("policies")
-        return TrainedTwoWayAgents(
-            script, None if snapshots is None else snapshots[run], last, seed
-        )
+        ends = results.columns.get("policies")
+        return TrainedTwoWayAgents(script, None if ends is None else ends[run], last, seed)
     if judged_by_play(results):
         policies = None
     elif "policies" in results.columns:
@@ -256,8 +213,3 @@ def _in_labels(act: Callable[[Ints], ArrayLike], labels: AnyLabels, observations
 def _one_by_one(act: Callable[[Any], Any], observations: Ints) -> Ints:
     each = observations.tolist() if observations.ndim == 1 else observations
     return np.array([np.asarray(act(observation)) for observation in each], np.int64)
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + more

@@ -55,7 +55,8 @@ def test_keywords_make_the_game_again():
         game.context = 2
 
 
-def test_defaults_follow_new_objects():
+def test_replace_means_what_the_constructor_does():
+    assert GuessingGame().replace(feedback=None) == GuessingGame(feedback=None)
     assert GuessingGame(3).replace(objects=30) == GuessingGame(30)
     assert GuessingGame(8).replace(objects=4) == GuessingGame(4)
     assert GuessingGame(8, 9, 2).replace(objects=30) == GuessingGame(30, 9, 2)

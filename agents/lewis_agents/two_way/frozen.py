@@ -4,6 +4,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from lewis_agents.two_way.memory import Memory
+from lewis_agents.two_way.rule import Turn, TwoWayRule
 from lewis_env.checks import Floats, InputError, symbol
 from lewis_env.games.guessing import checked_context
 from lewis_env.protocol import checked_scores
@@ -33,6 +35,17 @@ class GreedyAgent:
     def _best(self, scores: Floats) -> int:
         (ties,) = (scores == scores.max()).nonzero()
         return ties.item(int(self._rng.random() * len(ties)))
+
+
+class Unmoved(TwoWayRule):
+    """What the compiled engine teaches an agent with fixed scores by."""
+
+    @property
+    def coined_score(self) -> float:
+        return 0.0
+
+    def learn(self, memory: Memory, turn: Turn) -> None:
+        """It learns nothing."""
 
 
 class FrozenScores:

@@ -30,12 +30,13 @@ class Side(Struct):
     """
 
     count: int
+    partner_count: int
     step: int  # in `scores`, from one item to the next
     partner_step: int
     scores: Floats
     changes: Indices  # the number of items whose scores changed since their last `rank`
     unknown: Indices  # the number of items that have no partner
-    changed: Indices
+    changed: Indices  # those, with room for one more
     fields: Indices
 
     def score(self, item: int, partner: int) -> float:
@@ -59,6 +60,23 @@ class Side(Struct):
     def place(self, item: int, index: int) -> int:
         field = PARTNERS + index
         return TILE * ((field >> TILE_BITS) * self.count + item) + (field & (TILE - 1))
+
+    def find_favourites(self, item: int, found: Ints) -> int:
+        """Write the partners that tie for its highest score into `found`. Returns their number."""
+        if self.best(item) != TIED:
+            found[0] = self.best(item)
+            return 1
+        highest, ties, has_positive = -np.inf, 0, False
+        for index in range(self.known(item)):
+            has_positive |= self.score(item, self.partner(item, index)) > 0
+        for index in range(self.known(item) if has_positive else self.partner_count):
+            partner = self.partner(item, index) if has_positive else index
+            score = self.score(item, partner)
+            if score >= highest:
+                ties = 0 if score > highest else ties
+                found[ties], highest = partner, score
+                ties += 1
+        return ties
 
     def note(self, item: int, partner: int, old: float, new: float) -> None:
         # Which way these go is hard to foresee, so arithmetic stands in place of branches.
@@ -117,6 +135,7 @@ class Memory(Struct):
     draws: Stream
     objects: Side
     words: Side
+    favourites: Ints  # room for `find_favourites`
 
     def score(self, thing: int, word: int) -> float:
         return self.objects.scores[thing * self.words.count + word]
@@ -130,18 +149,8 @@ class Memory(Struct):
 
     def speak(self, topic: int) -> int:
         """Its best word, or any of those that tie."""
-        if self.objects.best(topic) != TIED:
-            return int(self.objects.best(topic))
-        said, highest, ties = 0, 0.0, 0
-        for index in range(self.objects.known(topic)):
-            word = self.objects.partner(topic, index)
-            score = self.score(topic, word)
-            if score > highest:
-                said, highest, ties = word, score, 1
-            elif score == highest:
-                ties += 1
-                said = word if self.draws.random() * ties < 1 else said
-        return said
+        ties = self.objects.find_favourites(topic, self.favourites)
+        return self.favourites[int(self.draws.random() * ties) if ties > 1 else 0]
 
     def hear(self, context: Ints, size: int, word: int) -> int:
         """The word's best object in the context, or any of those that tie."""
@@ -213,19 +222,15 @@ def empty_memory(objects: int, words: int, block: NDArray[np.uint64] | None = No
     """It lies in `block`, if one of `block_size` is given. It must `begin` before it is used."""
     block = aligned_zeros(block_size(objects, words), np.uint64) if block is None else block
     key, counts, changed, *fields, scores = np.split(block, _ends(objects, words))[:-1]
-    sides = zip(
-        (objects, words),
-        [(words, 1), (1, words)],
-        counts.view(np.int16).reshape(2, 2, 1),
-        np.split(changed.view(np.int16), [objects + 1]),
-        fields,
-        strict=True,
-    )
-    both = (
-        Side(count, *steps, scores.view(np.float64), *counters, stack, own.view(np.int16))
-        for count, steps, counters, stack, own in sides
-    )
-    return Memory(block, Stream(key), *both)
+    scores, counters = scores.view(np.float64), counts.view(np.int16).reshape(2, 2, 1)
+    stacks = np.split(changed.view(np.int16), [objects + 1])
+
+    def side(index: int, count: int, partners: int, steps: tuple[int, int]) -> Side:
+        (changes, unknown), own = counters[index], fields[index].view(np.int16)
+        return Side(count, partners, *steps, scores, changes, unknown, stacks[index], own)
+
+    sides = side(0, objects, words, (words, 1)), side(1, words, objects, (1, words))
+    return Memory(block, Stream(key), *sides, aligned_zeros(words, np.int64))
 
 
 def block_size(objects: int, words: int) -> int:

@@ -175,7 +175,7 @@ class TwoWayRuleAgent:
 
     def scores(self) -> Floats:
         """`[object, word]`."""
-        return self.memory.objects.scores.reshape(self._objects, self._words).copy()
+        return self.live_scores.copy()
 
     def __getstate__(self) -> dict[str, Any]:
         kept = ("rule", "_objects", "_words", "_spoke", "_guess")
@@ -189,6 +189,7 @@ class TwoWayRuleAgent:
 
     def _bind(self) -> None:
         self.memory = empty_memory(self._objects, self._words)
+        self.live_scores = self.memory.objects.scores.reshape(self._objects, self._words)
         self._context = np.zeros(self._objects, np.int64)
         turn = Turn(self._context, 0)
         parts = _Parts(self.memory, turn, teacher(self.rule, self.memory, turn))
