@@ -76,7 +76,7 @@ class Setting:
         self._find_threshold()
         unasked = self.options.threshold is None and not self._is_sampled
         if unasked and sample_blurs_threshold(self.last_game.script):
-            self.threshold = None
+            self.threshold: float | None = None
         self.engine, scripts = self._engine(), [game.script for game in self.timeline.games]
         for move, learner in zip(self.moves, self.learners, strict=True):
             placed(learner, scripts[0], scripts[0].moves[move])
