@@ -74,9 +74,8 @@ class _Drawing(NatureStep):
         # As `chance.draw_in_row`, in Python's numbers, which are faster for one game.
         slots, starts, size = self._lotteries
         position = values[self._variable] * size
-        place = starts.item(self._row(values)) + 2 * int(position)
-        drawn = position if position < slots.item(place) else slots.item(place + 1)
-        values[self._variable] = int(drawn)
+        entry = slots.item(starts.item(self._row(values)) + int(position))
+        values[self._variable] = int(position if position % 1 < entry % 1 else entry)
 
 
 class _Deriving(NatureStep):

@@ -26,7 +26,8 @@ class Lottery(NamedTuple):
 class Lotteries(NamedTuple):
     """Alias tables of `size` slots, end to end. Row r has the one from `starts[r]` on.
 
-    A slot's cut and its other outcome lie side by side, since a large table is seldom in the cache.
+    A large table is seldom in the cache, so a slot is one number: its whole part is the other
+    outcome, and its fraction the share that the slot keeps.
     """
 
     slots: Floats
@@ -75,19 +76,19 @@ def lotteries(chances: Floats) -> Lotteries:
     """For each row along the last axis. Rows that are alike share a table."""
     size, places = chances.shape[-1], dict[bytes, int]()
     rows = np.asarray(chances, np.float64).reshape(-1, size)
-    starts = [2 * size * places.setdefault(row.tobytes(), len(places)) for row in rows]
-    slots, step = np.empty((len(places), size, 2)), max(1, BLOCK // size)
-    if len(places) == 1:  # as a prior's, to the last bit, so that all engines deal the same types
+    starts = [size * places.setdefault(row.tobytes(), len(places)) for row in rows]
+    slots, step = np.empty((len(places), size)), max(1, BLOCK // size)
+    if len(places) == 1:  # as `lottery` breaks ties, so that all engines deal the same types
         cuts, outcomes = lottery(rows[0])
-        slots[0, :, 0], slots[0, :, 1] = cuts, outcomes[1::2]
+        slots[0] = _packed(outcomes[1::2], cuts - np.arange(size))
     else:
         firsts = np.unique(starts, return_index=True)[1]
         for first in range(0, len(firsts), step):
-            _fill(slots[first : first + step], rows[firsts[first : first + step]])
+            slots[first : first + step] = _slots(rows[firsts[first : first + step]])
     return Lotteries(slots.ravel(), np.array(starts), size)
 
 
-def _fill(slots: Floats, rows: Floats) -> None:
+def _slots(rows: Floats) -> Floats:
     """What `lottery` does, for many rows at once.
 
     What light slots lack and what heavy ones can spare are each laid end to end. A light slot takes
@@ -107,8 +108,13 @@ def _fill(slots: Floats, rows: Floats) -> None:
     last_served = lacking[1:].searchsorted(spare, side="right")
     overdrawn = np.r_[light_rows, -1][last_served] == heavy_rows
     mass[heavy] = 1 - overdrawn * (lacking.take(last_served + 1, mode="clip") - spare)
-    slots[..., 0] = np.arange(size) + mass.reshape(rows.shape)
-    slots[..., 1] = others.reshape(rows.shape) % size
+    return _packed(others.reshape(rows.shape) % size, mass.reshape(rows.shape))
+
+
+def _packed(others: Ints, shares: Floats) -> Floats:
+    """A slot that keeps everything is its own other outcome."""
+    slots = others + shares.clip(0)
+    return np.where(slots < others + 1, slots, np.arange(others.shape[-1]))
 
 
 def link(rate: float, symbols: int) -> Link:
@@ -124,8 +130,9 @@ def draw(table: Lottery, u: Any) -> Any:
 def draw_in_row(tables: Lotteries, row: Any, u: Any) -> Any:
     position = u * tables.size
     slot = np.int64(position)
-    place = tables.starts[row] + 2 * slot
-    return slot + (position >= tables.slots[place]) * (np.int64(tables.slots[place + 1]) - slot)
+    entry = tables.slots[tables.starts[row] + slot]
+    other = np.int64(entry)
+    return slot + (position - slot >= entry - other) * (other - slot)
 
 
 def error_shift(passage: Link, u: Any) -> Any:

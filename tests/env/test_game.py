@@ -50,8 +50,7 @@ def test_alias_tables_of_many_rows_give_each_outcome_its_chance(size):
     rows /= rows.sum(axis=1, keepdims=True)
     slots, starts, _ = play.lotteries(rows)
     for row, start in zip(rows, starts, strict=True):
-        cuts, others = slots[start : start + 2 * size].reshape(size, 2).T
-        own = (cuts - np.arange(size)).clip(0, 1)
+        own, others = np.modf(slots[start : start + size])
         chances = (own + np.bincount(others.astype(int), 1 - own, size)) / size
         np.testing.assert_allclose(chances, row, atol=1e-10)
         assert not chances[row == 0].any()
