@@ -208,7 +208,8 @@ def run_settings(
 
             store = stack.enter_context(writing(Path(out)))
             entries, tasks = plan_job(store, settings, partial_job)
-        label_games(entries)
+        if out is not None or len(entries) > 1:  # one that is alone has its label already
+            label_games(entries)
         job = _Job(settings, entries, tasks, store)
         advance = stack.enter_context(progress_bar(sum(job.runs_left), progress))
         if len(settings) > 1 or settings[0].engine == "compiled":  # else no work can be lost

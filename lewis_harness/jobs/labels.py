@@ -26,7 +26,7 @@ ROUNDING = 1e-12
 
 
 def describe_game(game: Scripted) -> str:
-    return _label(game.keywords())
+    return label_of(game.keywords())
 
 
 def describe_keywords(keywords: Keywords) -> str:
@@ -40,7 +40,7 @@ def label_games(descriptions: Iterable[dict[str, Any]]) -> None:
     for about in descriptions:
         settings[game_key(about["game_keywords"])].append(about)
     for key, (about, *_) in settings.items():
-        namesakes[_label(about["game_keywords"])][key] = about["game_keywords"]
+        namesakes[label_of(about["game_keywords"])][key] = about["game_keywords"]
     for label, games in namesakes.items():
         parts = {key: _parts(keywords) for key, keywords in games.items() if len(games) > 1}
         shared = set.intersection(*map(set, parts.values())) if parts else set()
@@ -76,7 +76,7 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
-def _label(keywords: Keywords) -> str:
+def label_of(keywords: Keywords) -> str:
     return keywords.get("name") or ", ".join(_parts(keywords))
 
 

@@ -27,7 +27,7 @@ from lewis_harness.jobs.judging import (
     sample_blurs_threshold,
     table_entries,
 )
-from lewis_harness.jobs.labels import describe_game
+from lewis_harness.jobs.labels import label_of
 from lewis_harness.jobs.learners import Lineup, Profile
 from lewis_harness.jobs.nodes import keys_by_member
 from lewis_harness.jobs.options import MAX_RUNS, Options
@@ -160,8 +160,8 @@ class Setting:
         return {
             "learner": lineup.label,
             "specs": lineup.specs and {key: lineup.specs[lineup.source(key)] for key in self._keys},
-            "game": describe_game(self.game),
-            "game_keywords": self.game.keywords(),
+            "game": label_of(keywords := self.game.keywords()),
+            "game_keywords": keywords,
             "parameters": self.parameters,
             "family": self.family,
             "fixed": self.fixed,
