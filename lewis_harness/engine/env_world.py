@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from lewis_agents.runtime.agent import RuleAgent
 from lewis_agents.runtime.equations import ALL
 from lewis_agents.runtime.global_generators import kept_globals
-from lewis_agents.runtime.pickling import pickled_copy
 from lewis_agents.runtime.vetting import compiled_table
 from lewis_env.checks import Floats, InputError
 from lewis_env.envs.actions import action_size
@@ -22,8 +21,8 @@ from lewis_env.measures.exact import random_play
 from lewis_env.measures.optimum import success_limits
 from lewis_env.protocol import make_agent
 from lewis_harness.engine.batches import Batches, can_be_batched
-from lewis_harness.engine.changing import NEVER, changing
-from lewis_harness.engine.following import NOT_FOLLOWED, PATIENCE, Following
+from lewis_harness.engine.changing import NEVER
+from lewis_harness.engine.following import PATIENCE, Following
 from lewis_harness.engine.judge import Judge
 from lewis_harness.engine.labels import deal_labels
 from lewis_harness.engine.metrics import OutcomesWithMetrics
@@ -36,7 +35,6 @@ from lewis_harness.engine.run_loop import (
     LABELS,
     POLICIES,
     Plan,
-    play_runs,
     stream,
 )
 from lewis_harness.jobs.judging import ONLY_GREEDY
@@ -159,34 +157,18 @@ class EnvWorld(PythonWorld):
             self.outcomes.add_chains(start, len(self._batches.referee.next_types))
         self._judge.snapshot(players, policies[start : start + self.outcomes.entries])
 
-    def confirm(self, row: int) -> None:
-        """Refuse the run that has just ended if it credits random play with its greedy actions.
+    def _doubted(self) -> list[str]:
+        return [player.greedy_name for player in self.players.values() if player.may_be_random]
 
-        An honest agent may still explore nearly always, so copies of the agents play on to tell.
-        """
-        if self._log or not self._doubted() or not self._is_credited(row):
-            return
-        try:
-            copies = pickled_copy([player.agent for player in self.players.values()])
-        except Exception:  # a user's object may fail in any way, and is then let pass
-            return
-        self._play_on(copies)
-        if doubted := self._doubted():
-            raise InputError(NOT_FOLLOWED.format(doubted[0].greedy_name, PATIENCE))
+    def _all_agents(self) -> list[object]:
+        return [player.agent for player in self.players.values()]
 
-    def _doubted(self) -> list[Player]:
-        return [player for player in self.players.values() if player.may_be_random]
-
-    def _is_credited(self, row: int) -> bool:
-        """With a convention, or with a success that is nearer to the best than to random play."""
-        if self._by_policies and self.outcomes.converged[row]:
-            return True
+    def _is_nearer_the_best(self, row: int) -> bool:
         script = self._phases[-1]
         halfway = (random_play(script) + (script.best or success_limits(script)[1])) / 2
         return self._judge.success(self.outcomes.policies[row, -1]) > halfway
 
     def _play_on(self, copies: list[object]) -> None:
-        """The run's own agents stay as they ended."""
         ended, self.players = self.players.values(), {}
         for old, agent in zip(ended, copies, strict=True):
             unused = np.random.default_rng(0)
@@ -288,15 +270,4 @@ def env_world(
         if profile.load:
             profile.load()
     with kept_globals(), closing(EnvWorld(setting, plan, outcomes, recording)) as world:
-        scheduled = changing(world, setting.timeline)
-
-        def advance(first: int, budget: int) -> None:
-            """One run, whatever the budget. It counts as finished only once it is confirmed."""
-            row = outcomes.finished.item()
-            play_runs(scheduled, first, 1)
-            if outcomes.finished[0] > row:
-                outcomes.finished[0] = row
-                world.confirm(row)
-                outcomes.finished[0] = row + 1
-
-        yield advance
+        yield world.advancing()

@@ -47,4 +47,9 @@ class Following:
     def _count(self, games: int, matches: int) -> None:
         self._games, self._matches = self._games + games, self._matches + matches
         lead = self._matches - self._games * self._by_chance
-        self.shown = lead > math.sqrt(2 * EVIDENCE * self._games * self._variance) + EVIDENCE
+        self.shown = is_evident(lead, self._games * self._variance)
+
+
+def is_evident(lead: float, variance: float) -> bool:
+    """Of the greedy choices beyond those of random play, whose number has that variance."""
+    return lead > math.sqrt(2 * EVIDENCE * variance) + EVIDENCE

@@ -13,7 +13,7 @@ from lewis_agents.runtime.global_generators import kept_globals
 from lewis_env.checks import Floats, InputError, Ints, refusal, symbol
 from lewis_env.envs.guessing_referee import GuessingReferee
 from lewis_env.protocol import TWO_WAY_METHODS, read_metrics, require_methods
-from lewis_harness.engine.changing import changing
+from lewis_harness.engine.following import PATIENCE, is_evident
 from lewis_harness.engine.lexicon_judge import LexiconJudge
 from lewis_harness.engine.metrics import OutcomesWithMetrics
 from lewis_harness.engine.python_world import SAMPLE_EVERY, PythonWorld
@@ -22,11 +22,12 @@ from lewis_harness.engine.run_loop import (
     AGENTS,
     POLICIES,
     Plan,
-    play_runs,
     stream,
 )
 from lewis_harness.jobs.guessing import GuessingSetting, parts_of
 
+GAMES_BETWEEN_LOOKS = 32
+TELLING = 100  # the variance of a number of greedy choices, from which no lead is a sign of none
 NO_SCORES = """\
 {} has no scores(), by which runs of the guessing game are measured. Add
 
@@ -49,6 +50,13 @@ class AgentWorld(PythonWorld):
         super().__init__(setting, plan, outcomes, recording)
         self._referees = [GuessingReferee(script) for script in setting.phases]
         self._script, self._judge = setting.phases[0], LexiconJudge(setting.phases, plan.bar)
+        self._kinds = kinds = setting.kinds[: self._script.members]
+        self._unproven = {  # the kinds and roles that are yet to show that they follow their scores
+            (kind, role)
+            for role, players in enumerate(self._script.meetings.T)
+            for kind in np.unique(kinds[players]).tolist()
+            if not setting.profiles[kind].compiled and (role or self._script.words > 1)
+        }
 
     def begin(self, run: int) -> None:
         super().begin(run)
@@ -105,6 +113,35 @@ class AgentWorld(PythonWorld):
         own = policies[start : start + self.outcomes.entries]
         self._judge.snapshot(self._phase, *parts_of(self._script, own))
 
+    def _doubted(self) -> list[str]:
+        self._unproven = {each for each in self._unproven if not is_evident(*self._lead(*each))}
+        return [
+            f"{self._setting.profiles[kind].name}.scores(), in {TWO_WAY_METHODS[role]}(),"
+            for kind, role in sorted(self._unproven)
+        ]
+
+    def _lead(self, kind: int, role: int) -> Floats:
+        return self._judge.leads[self._kinds == kind, role].sum(axis=0)
+
+    def _is_nearer_the_best(self, row: int) -> bool:
+        script = self._setting.phases[-1]
+        successes = parts_of(script, self.outcomes.policies[row, -1])[0]
+        return successes.mean() > (1 / script.context + (script.best or 1)) / 2
+
+    def _all_agents(self) -> list[object]:
+        return list(self._agents.values())
+
+    def _play_on(self, copies: list[object]) -> None:
+        self._agents = dict(enumerate(copies))
+        for member, agent in self._agents.items():
+            self._judge.admit(member, agent)
+        for game in range(PATIENCE):
+            if game % GAMES_BETWEEN_LOOKS == 0 and not self._doubted():
+                return
+            self._play_one(audited=True)
+        # One of a crowd may have played too seldom to show anything.
+        self._unproven = {each for each in self._unproven if self._lead(*each)[1] > TELLING}
+
     def _play_one(self, audited: bool) -> float:
         referee, judge = self._referees[self._phase], self._judge
         referee.deal()
@@ -157,4 +194,4 @@ def agent_world(
     setting: GuessingSetting, plan: Plan, outcomes: OutcomesWithMetrics, recording: Recording | None
 ) -> Iterator[Callable[[int, int], None]]:
     with kept_globals(), closing(AgentWorld(setting, plan, outcomes, recording)) as world:
-        yield partial(play_runs, changing(world, setting.timeline))
+        yield world.advancing()

@@ -28,6 +28,7 @@ class Books(Struct):
     inbox: Floats
     options: Ints  # all words, and after them the context
     wealth: Floats  # by agent, bet and stake
+    leads: Floats  # by agent and role: its greedy choices beyond chance, and their variance
 
     def contradiction(self, agent: int, size: int, item: int, choice: int, claimed: bool) -> int:
         """The bet that proves one, if any. `size` is that of a hearer's context, or else 0."""
@@ -52,11 +53,10 @@ class Books(Struct):
             least = chance / 2
         elif chance < in_proportion < 2:  # and not spoilt by rounding
             least += DECISIVENESS * (min(in_proportion, 1.0) - chance)
-        bet, gain = (
-            HEARING if size else SPEAKING,
-            (side.score(item, choice) < highest) / (1 - least),
-        )
-        return bet if self.proves(agent, bet, gain) else NONE
+        bet, missed = HEARING if size else SPEAKING, side.score(item, choice) < highest
+        self.leads[4 * agent + 2 * bet] += 1 - missed - chance
+        self.leads[4 * agent + 2 * bet + 1] += chance * (1 - chance)
+        return bet if self.proves(agent, bet, missed / (1 - least)) else NONE
 
     def proves(self, agent: int, bet: int, gain: float) -> bool:
         """Settle the bet, which pays `gain` for 1."""

@@ -37,6 +37,8 @@ class LexiconJudge:
 
     Attributes:
         above: Whether the last `decide` found a convention.
+        leads: `[member, role]`, over all runs: its greedy choices beyond those of random play, and
+            their variance.
     """
 
     def __init__(self, phases: Sequence[GuessingScript], bar: float) -> None:
@@ -44,9 +46,12 @@ class LexiconJudge:
         self._watcher = watcher = lexicon_watcher(phases, bar)
         self._inbox = np.zeros((script.objects, script.words))
         self._wealth = np.zeros((script.members, books.BET_COUNT, len(STAKES)))
+        self.leads = np.zeros((script.members, 2, 2))
         options = np.arange(script.words + script.objects)
         self._context, self._in_parts = options[script.words :], self._inbox.size > MOST_READ_WHOLE
-        kept = books.Books(watcher, self._inbox.ravel(), options, self._wealth.ravel())
+        kept = books.Books(
+            watcher, self._inbox.ravel(), options, self._wealth.ravel(), self.leads.ravel()
+        )
         self._program = program = Program(kept, "the judge of scores")
         self._admit, self._store = program.bind(books.admit), program.bind(books.store)
         self._witness, self._measure = program.bind(books.witness), program.bind(books.measure)

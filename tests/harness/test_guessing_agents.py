@@ -10,7 +10,7 @@ import lewis_harness
 from guessing_support import RING, SMALL, Counter, rates, simulate
 from lewis_agents import Pair, check_agent
 from lewis_env import Game, GuessingGame, InputError
-from lewis_harness.engine import lexicon_judge
+from lewis_harness.engine import guessing_agents, lexicon_judge
 from support import assert_same_runs
 
 
@@ -116,6 +116,24 @@ def test_good_speaking_does_not_make_up_for_hearing_at_random():
     deaf = changed(hear=lambda self, context, word: context[0])
     with pytest.raises(InputError, match=r"its hear\(\) hardly follows them"):
         simulate(SMALL, deaf, runs=1, hold=5000)
+
+
+class Babbler(Counter):
+    """What it heard last scores highest, but only just."""
+
+    def speak(self, context, topic):
+        return self.rng.integers(self.counts.shape[1])
+
+    def learn(self, context, word, topic, payoff):
+        self.counts[topic], self.counts[:, word] = 1, 1
+        self.counts[topic, word] = 1.01
+
+
+def test_random_play_is_not_credited_with_a_convention_of_faint_scores(monkeypatch):
+    monkeypatch.setattr(guessing_agents, "PATIENCE", 1500)
+    with pytest.raises(InputError, match=r"Babbler.scores\(\), in speak\(\), contradicts its play"):
+        simulate(SMALL, Babbler, runs=1, hold=0)
+    assert simulate(SMALL, partial(Counter, power=1), runs=1, hold=0).converged.all()
 
 
 def test_a_convention_that_came_while_nobody_judged_is_seen_at_once():
