@@ -45,11 +45,14 @@ def mlp(inputs: int, outputs: int, hidden: int = 32) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.Tanh(), nn.Linear(hidden, outputs))
 
 
-def games_a_second(types: int, learner: Reinforce, runs: int, updates: int) -> tuple[float, float]:
+def games_a_second(
+    types: int, learner: Reinforce, runs: int, updates: int, engine: str = "auto"
+) -> tuple[float, float]:
     """Of `simulate` and of the loop, each on one core. Every run is played to the end."""
     torch.set_num_threads(1)
     games = updates * learner.batch_size
     options = {"max_games": games, "checkpoints": [games], "hold": 0, "seed": 0, "workers": 1}
+    options["engine"] = engine
     stacked, eager = fastest(
         lambda: timed(lambda: simulate(Game(types), learner, runs=runs, **options))[0],
         lambda: timed(lambda: eager_loop(types, learner, updates, 0))[0],
@@ -60,13 +63,15 @@ def games_a_second(types: int, learner: Reinforce, runs: int, updates: int) -> t
 
 def stacked_runs() -> Iterator[Row]:
     own = Reinforce(network=lambda observations, actions: mlp(observations.n, actions.n))
-    for what, types, learner, runs, updates, target in [
-        ("8 types, batches of 32", 8, Reinforce(), RUNS, 512, 40),
-        ("the same, one run", 8, Reinforce(), 1, 512, 0.5),
-        ("the same, a module of one's own", 8, own, RUNS, 256, 10),
-        ("20 types, batches of 128", 20, Reinforce(batch_size=128), RUNS, 128, 10),
-        ("100 types, batches of 128", 100, Reinforce(hidden=64, batch_size=128), 16, 128, 1),
+    wide = Reinforce(hidden=64, batch_size=128)
+    for what, target, *job in [
+        ("8 types, batches of 32", 40, 8, Reinforce(), RUNS, 512),
+        ("the same, one run", 1, 8, Reinforce(), 1, 512),
+        ('the same, one run with engine="env"', 2, 8, Reinforce(), 1, 512, "env"),
+        ("the same, a module of one's own", 10, 8, own, RUNS, 256),
+        ("20 types, batches of 128", 10, 20, Reinforce(batch_size=128), RUNS, 128),
+        ("100 types, batches of 128", 2, 100, wide, 16, 128),
     ]:
-        stacked, eager = games_a_second(types, learner, runs, updates)
+        stacked, eager = games_a_second(*job)
         detail = f"{stacked:,.0f} and {eager:,.0f} games a second"
         yield at_least(f"reinforce against eager PyTorch: {what}", stacked / eager, target, detail)

@@ -98,7 +98,7 @@ def games_a_second(network: str, vocabulary: int, length: int, batch_size: int) 
 def stacked_messages() -> Iterator[Row]:
     for network, vocabulary, length, batch_size, target in [
         ("mlp", 10, 2, 128, 12),
-        ("mlp", 20, 3, 128, 8),
+        ("mlp", 20, 3, 128, 12),
         ("gru", 20, 3, 32, 8),
     ]:
         stacked, eager = games_a_second(network, vocabulary, length, batch_size)

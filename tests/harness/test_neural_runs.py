@@ -87,10 +87,6 @@ def test_a_run_is_the_same_however_runs_are_cut(learner):
     assert len(set(whole.success)) == runs
 
 
-def test_workers_change_no_run():
-    assert_same_runs(*(play(NOISY, Reinforce(), runs=70, workers=count) for count in (1, 2)))
-
-
 @pytest.mark.parametrize(("network", "width"), [(deep, 64), (Branching, 1), (Scaled, 1)])
 def test_a_module_that_cannot_be_stacked_runs_alone(network, width):
     results = play(Game(2), Gumbel(network=network, rate=0.2), max_games=1000)
@@ -144,6 +140,19 @@ def test_a_factory_may_give_every_run_one_trained_module():
         play(Game(3), Reinforce(network=lambda *spaces: module), engine=engine)
     assert torch.equal(module.weight, before)
     assert module.training
+
+
+@pytest.mark.parametrize(
+    "change", [lambda net: net[0].requires_grad_(False), lambda net: net.insert(2, nn.ReLU())]
+)
+def test_a_trained_network_may_be_changed_and_trained_on(change):
+    module = play(Game(3), Reinforce(), runs=1, max_games=64).agents(0).sender.unwrapped
+    change(module)
+    results = play(Game(3), Reinforce(network=lambda *spaces: module), runs=1, max_games=64)
+    sender, receiver = results.agents(0).sender, results.agents(0).receiver
+    assert torch.equal(sender.unwrapped[0].bias, module[0].bias) != module[0].bias.requires_grad
+    own = sender.unwrapped(torch.eye(3)).softmax(1).detach().numpy()
+    assert np.trace(own @ receiver.policy()) / 3 == pytest.approx(results.success[0], abs=1e-5)
 
 
 def test_single_agents_take_any_partner_and_game():

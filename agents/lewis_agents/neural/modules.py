@@ -19,6 +19,13 @@ _linear = partial(nn.Linear, dtype=torch.float32)  # as in a worker, whatever is
 class MLP(nn.Sequential):
     """One-hot inputs go through `Perceptron`, and only the relaxed ones of Gumbel come here."""
 
+    @property
+    def is_as_made(self) -> bool:
+        """A user's factory may hand back a trained one, with layers frozen, added or exchanged."""
+        shapes = [nn.Linear], [nn.Linear, nn.Tanh, nn.Linear]
+        usual = [each.requires_grad and each.dtype == torch.float32 for each in self.parameters()]
+        return list(map(type, self)) in shapes and usual == [True] * (len(self) + 1)
+
     @staticmethod
     def stacked(parameters: Sequence[Tensor], inputs: Tensor, write: object) -> Tensor:
         units, output = Linear.apply(inputs, *parameters[:2]), parameters[2:]

@@ -127,6 +127,7 @@ class Networks:
         self.modules, self.dtype = modules, next(modules[0].parameters()).dtype
         self._parameters = dict(modules[0].named_parameters())
         self._buffers: dict[str, Tensor] = {}
+        self._by_hand = all(type(each) is MLP and each.is_as_made for each in modules)
         self._in_place = True  # whether a lone module holds the parameters
         if self.runs > 1:
             self._stack()
@@ -143,15 +144,15 @@ class Networks:
     def evaluate(self, rows: Ints, write: Write | None = None) -> Evaluation:
         """For observations `rows[run, row, part]`."""
         reads = self.layout.reads
-        if type(self.modules[0]) is MLP:
+        if self._by_hand:
             return Perceptron(self._arrays(), loops.dense(rows) + loops.starts_of(reads)[:-1])
         return Traced(self.logits(one_hot(rows, reads, self.dtype), write), self.trained)
 
     def logits(self, inputs: Tensor, write: Write | None = None) -> Tensor:
         """`[run, row, logit]` for `inputs[run, row]`, followed by autograd."""
         module = self.modules[0]
-        if isinstance(module, MLP | Recurrent):
-            parameters = [each if self.runs > 1 else each[None] for each in self.trained]
+        if self._by_hand or isinstance(module, Recurrent):
+            parameters = [x if self.runs > 1 else x[None] for x in self._parameters.values()]
             return module.stacked(parameters, inputs, write)
         if self.runs == 1 and self._in_place:
             return module(inputs[0])[None]
@@ -189,7 +190,9 @@ class Networks:
         taken = [each[run] for each in weights] if self.runs > 1 else weights
         lone = copy.copy(self)
         lone.runs, lone.modules, lone._in_place = 1, [self.modules[run]], False
-        lone._parameters, lone.trained = dict(zip(names, taken, strict=True)), list(taken)
+        lone._parameters = dict(self.modules[run].named_parameters())
+        lone._parameters.update(zip(names, taken, strict=True))
+        lone.trained = list(taken)
         return lone
 
     def module_with(self, run: int, weights: Sequence[Tensor]) -> nn.Module:
@@ -213,7 +216,7 @@ class Networks:
     def _stack(self) -> None:
         try:
             self._parameters, self._buffers = stack_module_state(list(self.modules))
-            if isinstance(self.modules[0], MLP | Recurrent):
+            if self._by_hand or isinstance(self.modules[0], Recurrent):
                 for name, each in self._parameters.items():
                     if "weight" in name and "embedding" not in name:  # `layers` says why
                         each.data = each.data.mT.contiguous().mT
