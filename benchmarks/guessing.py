@@ -25,6 +25,11 @@ def with_equal_shares(game: GuessingGame, learner: str) -> float:
     return seconds(game, learner, 1000 * game.script.members)
 
 
+def to_a_convention(nodes: int, learner: str) -> float:
+    game = GuessingGame(graph="complete", nodes=nodes)
+    return seconds_a_game(game, learner, max(1, 5000 // nodes**2), max_games=10**7, hold=0)
+
+
 def guessing_cost() -> Iterator[Row]:
     cells, ratios = [], {}
     with specialised(False):
@@ -54,8 +59,9 @@ def guessing_cost() -> Iterator[Row]:
 def guessing_growth() -> Iterator[Row]:
     """Every agent plays as many games, whatever the population.
 
-    A larger population leaves the processor's cache. In a larger complete graph an agent also
-    holds more synonyms and agrees later, and a run's last measurement visits more edges.
+    A larger population leaves the processor's cache, and a run's last measurement visits more
+    edges. With equal shares a small complete graph also spends most of its games agreed, when they
+    change next to nothing, and a large one none. So whole runs to a convention are timed too.
     """
     cells, ratios = [], {}
     for graph, sizes in [("ring", (10, 100, 1000)), ("complete", (10, 100, 300))]:
@@ -66,6 +72,12 @@ def guessing_growth() -> Iterator[Row]:
             shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
             cells.append([graph, way, *shown])
             ratios[f"{graph} of {sizes[-1]:,} / of 10, {way}"] = times[-1] / times[0]
+    for learner in LEARNERS:
+        sizes = (10, 100, 300)
+        times = fastest(*(partial(to_a_convention, nodes, learner) for nodes in sizes), repeats=2)
+        shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
+        cells.append(["complete, to a convention", learner, *shown])
+        ratios[f"complete of 300 / of 10, to a convention, {learner}"] = times[-1] / times[0]
     show(["graph", "played by", "", "", ""], cells, "Nanoseconds a game (and agents)", names=2)
     contexts = (2, 16, 128)
     times = [seconds(GuessingGame(128, context=size), "lexicon", 2000) for size in contexts]

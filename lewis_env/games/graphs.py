@@ -28,16 +28,20 @@ class Numbered(NamedTuple):
     directed: bool
 
 
-def named(name: str, nodes: Any, seed: int, directed: bool | None) -> "nx.Graph":
-    import networkx as nx
-
+def named(name: str, nodes: Any, seed: int, directed: bool | None) -> "nx.Graph | Numbered":
+    """A ring or a complete graph is numbered at once, which is far faster than through NetworkX."""
     least = 5 if name in RANDOM else 2
     count = whole_number("nodes", DEFAULT_NODES if nodes is None else nodes, least, MAX_NODES)
     if name == "ring":
-        return nx.cycle_graph(count, nx.DiGraph if directed else nx.Graph)
+        tails = np.arange(count if count > 2 or directed else 1)
+        return Numbered([*range(count)], np.c_[tails, (tails + 1) % count], bool(directed))
     if name == "complete":
         _check_size(count, count * (count - 1) // 2)
-        return nx.complete_graph(count)
+        edges = np.column_stack(np.triu_indices(count, 1))
+        return Numbered([*range(count)], edges, _direction(directed, has_direction=False))
+
+    import networkx as nx
+
     if name == "lattice":
         side = math.isqrt(count)
         if side * side != count:
@@ -49,6 +53,8 @@ def named(name: str, nodes: Any, seed: int, directed: bool | None) -> "nx.Graph"
 
 
 def numbered(graph: Any, nodes: Any, directed: bool | None) -> Numbered:
+    if isinstance(graph, Numbered):
+        return graph
     if hasattr(graph, "is_directed"):
         if nodes is not None:
             raise refusal("nodes", "left out for a graph that lists its own", nodes)

@@ -81,6 +81,8 @@ def dialects_where(script: Script, passes: NDArray[np.bool_], signals: Ints) -> 
 
 def _joining(script: Script, passes: NDArray[np.bool_]) -> Ints:
     """The meetings of those neighbours who pass in every direction in which they play."""
+    if passes.all() or not passes.any():
+        return script.meetings[passes]
     tails, heads = script.meetings.T
     neighbours = np.minimum(tails, heads) * script.members + np.maximum(tails, heads)
     return script.meetings[~np.isin(neighbours, neighbours[~passes])]

@@ -107,7 +107,7 @@ def empty_lexicons(phases: Sequence[GuessingScript]) -> Lexicons:
     else:
         memories = StructList.of([empty_memory(objects, words, block) for block in blocks])
     meetings, roles = script.meetings.ravel(), (2 * script.meetings + (0, 1)).ravel()
-    order = roles.argsort(kind="stable")
+    order = roles.astype(np.min_scalar_type(2 * members)).argsort(kind="stable")  # radix, if small
     lexicons = Lexicons(
         blocks,
         memories,

@@ -185,3 +185,15 @@ def test_a_sweep_and_the_command_take_files(tmp_path, lewis):
     job = "--agent=support:WinStay", "--runs=1", "--max-games=5", "--workers=1", "--out=saved"
     assert lewis("run", "--graph=study/g.txt", "--directed=true", *job).returncode == 0
     assert meetings(next(iter(load("saved"))).game) == PATH
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 7])
+def test_rings_and_complete_graphs_are_those_of_networkx(nodes):
+    for name, directed, graph in [
+        ("ring", None, nx.cycle_graph(nodes)),
+        ("ring", True, nx.cycle_graph(nodes, nx.DiGraph)),
+        ("complete", False, nx.complete_graph(nodes)),
+    ]:
+        ours, theirs = Population(Game(), name, nodes, directed=directed), Population(Game(), graph)
+        assert ours.nodes == theirs.nodes
+        np.testing.assert_array_equal(ours.script.meetings, theirs.script.meetings, strict=True)
