@@ -23,9 +23,8 @@ class RunningAccuracy(Struct):
 
     kept: bool  # False in any other game
     prior: Floats
-    heard: Ints  # these three are as `_meanings_found` gives them
-    found: Ints
-    chances: Floats
+    places: Ints  # of factors: by message sent, and then by the receiver's entries for one message
+    weights: Floats  # and what a probability of 1 there adds to its factor
     answers: int  # the receiver's actions
     factors: Floats
     messages: int
@@ -41,14 +40,15 @@ class RunningAccuracy(Struct):
     usual_loss: float = 0.0  # of a suspect in the proof before
     kept_suspects: int = 0
 
-    def add(self, move: int, row: int, action: int, change: float) -> None:
+    def locate(self, move: int, row: int) -> tuple[int, int, float]:
+        """For `add`: a row's first entry, what it adds to their places, and its share of games."""
         if move == 0:
-            place, amount = 2 * (row * self.messages + self.heard[action]), self.prior[row] * change
-        else:
-            message = row // self.rows_per_message
-            entry = (row - message * self.rows_per_message) * self.answers + action
-            place = 2 * (self.found[entry] * self.messages + message) + 1
-            amount = self.chances[entry] * change
+            return 0, 2 * row * self.messages, self.prior[row]
+        message, shown = row // self.rows_per_message, row % self.rows_per_message
+        return self.messages + shown * self.answers, 2 * message + 1, 1.0
+
+    def add(self, entry: int, shift: int, change: float) -> None:
+        place, amount = shift + self.places[entry], self.weights[entry] * change
         self.factors[place] += amount
         self.accuracy += amount * self.factors[place ^ 1]
 
@@ -90,16 +90,15 @@ def running_accuracy(game: Scripted | None) -> RunningAccuracy:
     """It starts from policies that are all 0."""
     if not isinstance(game, MessageGame):
         whole, real = np.zeros(1, np.int64), np.zeros(1)
-        return RunningAccuracy(False, real, whole, whole, real, 0, real, 0, 0, whole, real)
+        return RunningAccuracy(False, real, whole, real, 0, real, 0, 0, whole, real)
     heard, found, chances = _meanings_found(game.script)
     prior, messages = as_tables(game.script).prior, len(heard)
     receiver = game.script.moves[1]
     return RunningAccuracy(
         True,
         prior,
-        heard,
-        found,
-        chances,
+        2 * np.r_[heard, found * messages],
+        np.r_[np.ones(messages), chances],
         receiver.actions,
         aligned_zeros(2 * len(prior) * messages),
         messages,

@@ -144,6 +144,8 @@ class ScriptWatcher(Struct):
         table.freshen(row)
         weights, source, seen = table.weights, row * table.width, self.views_of(agent).names[row]
         target = self.starts[agent] + seen * table.actions
+        running = self.running
+        first, shift, weight_of_row = running.locate(agent, seen) if kept else (0, 0, 0.0)
         scale, cutoff, moved = table.scales[row], 0.0, 0.0
         if self.greedy:
             cutoff, ties = _highest(weights, source, source + table.width) * (1 - MARGIN), 0
@@ -153,9 +155,10 @@ class ScriptWatcher(Struct):
         for action in range(table.actions):
             weight, place = weights[source + action], target + names[action]
             share = (1.0 * (weight >= cutoff) if self.greedy else weight) * scale
-            if kept and self.policies[place] != share:
-                self.running.add(agent, seen, names[action], share - self.policies[place])
-            moved += abs(self.policies[place] - share)
+            change = share - self.policies[place]
+            if kept and change != 0:
+                running.add(first + names[action], shift, weight_of_row * change)
+            moved += abs(change)
             self.policies[place] = share
         self.drifts[agent] += moved if kept else moved * self.sways[self.sway_starts[agent] + seen]
         self.work_left -= table.actions
