@@ -19,6 +19,7 @@ from lewis_env.games.script import (
     Payoff,
     Script,
     Variable,
+    identity,
 )
 
 MAX_LISTED_CELLS = 4096
@@ -109,7 +110,7 @@ def _payroll(script: Script) -> Callable[[Values, list[str]], dict[str, Any]]:
     """Each player's payoff in one game. The common cases are spared a loop."""
     payoffs = [_payoff(move.payoff, script, many=False) for move in script.moves]
     first, last = payoffs[0], payoffs[-1]
-    shared = len({_identity(move.payoff) for move in script.moves}) == 1
+    shared = len({identity(move.payoff) for move in script.moves}) == 1
     if len(payoffs) == 2 and shared:
         return lambda values, names: {names[0]: (paid := first(values)), names[1]: paid}
     if len(payoffs) == 2:
@@ -152,7 +153,3 @@ def _factor(factor: Factor, script: Script, many: bool) -> Reader:
         return lambda values: rows[values[row]][values[column]]
     read, cell = table.take if many else table.item, digits(factor.variables, sizes)
     return lambda values: read(cell(values))
-
-
-def _identity(payoff: Payoff) -> tuple[object, ...]:
-    return tuple(tuple((factor.variables, id(factor.table)) for factor in term) for term in payoff)

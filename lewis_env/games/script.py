@@ -32,6 +32,11 @@ Term = tuple[Factor, ...]  # the product of its factors
 Payoff = tuple[Term, ...]  # the sum of its terms
 
 
+def identity(payoff: Payoff) -> Hashable:
+    """The same for a payoff that several players share, so that it is worked out once."""
+    return tuple(tuple((factor.variables, id(factor.table)) for factor in term) for term in payoff)
+
+
 class Draw(NamedTuple):
     """Nature draws with `chances[*given, value]`, from uniform number `number` of the game."""
 

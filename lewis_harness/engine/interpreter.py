@@ -16,10 +16,10 @@ from lewis_env.games.script import (
     Error,
     Factor,
     Move,
-    Payoff,
     Script,
     Step,
     Variable,
+    identity,
 )
 from lewis_env.measures.exact import causes
 from lewis_harness.engine.pair_world import arrive, lotteries_of
@@ -282,7 +282,7 @@ def interpreter(
 def _phase(script: Script) -> Phase:
     instructions = [_instruction(script, step) for step in script.steps]
     payoffs = {
-        _identity(each): each for each in [(script.success,), *(m.payoff for m in script.moves)]
+        identity(each): each for each in [(script.success,), *(m.payoff for m in script.moves)]
     }
     lookups = [
         Lookup(
@@ -302,7 +302,7 @@ def _phase(script: Script) -> Phase:
         StructList.of(lookups),
         len(lookups),
         len(payoffs),
-        np.array([list(payoffs).index(_identity(move.payoff)) for move in script.moves]),
+        np.array([list(payoffs).index(identity(move.payoff)) for move in script.moves]),
         script.revealed or (0, 0, 0),
         script.next_type or 0,
     )
@@ -330,8 +330,3 @@ def _instruction(script: Script, step: Step) -> Instruction:
 def _digits(script: Script, variables: tuple[Variable, ...]) -> Digits:
     numbers = np.array(variables, np.int64)
     return Digits(len(numbers), numbers, np.array(script.sizes)[numbers])
-
-
-def _identity(payoff: Payoff) -> tuple[object, ...]:
-    """Payoffs that several players share are worked out once."""
-    return tuple(tuple((each.variables, id(each.table)) for each in term) for term in payoff)
