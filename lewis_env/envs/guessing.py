@@ -86,7 +86,8 @@ class GuessingEnv(SignalingEnv):
         if self._playing and agent == self.agent_selection:
             row = self._referee.observation.copy()
         elif self._started:
-            row = np.array(self._nothing[self._known(agent)])
+            self._known(agent)
+            row = np.array(self._referee.blank)
         else:
             raise OrderError(NOT_RESET)
         if agent in self._shown:

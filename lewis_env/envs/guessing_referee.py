@@ -37,7 +37,9 @@ class GuessingReferee(Referee):
     script: GuessingScript
     speaker: int
     hearer: int
+    last_values: list[Any]
     _values: list[Any]
+    _ahead: list[Any]
 
     def __init__(self, script: GuessingScript) -> None:
         objects = script.objects
