@@ -72,12 +72,12 @@ def guessing_growth() -> Iterator[Row]:
             shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
             cells.append([graph, way, *shown])
             ratios[f"{graph} of {sizes[-1]:,} / of 10, {way}"] = times[-1] / times[0]
-    for learner in LEARNERS:
-        sizes = (10, 100, 300)
+    # A run of 300 cross-situational agents would take most of the benchmark's time.
+    for learner, sizes in zip(LEARNERS, [(10, 100, 300), (10, 30, 100)], strict=True):
         times = fastest(*(partial(to_a_convention, nodes, learner) for nodes in sizes), repeats=2)
         shown = [f"{1e9 * time:,.0f} ({n:,})" for time, n in zip(times, sizes, strict=True)]
         cells.append(["complete, to a convention", learner, *shown])
-        ratios[f"complete of 300 / of 10, to a convention, {learner}"] = times[-1] / times[0]
+        ratios[f"complete of {sizes[-1]} / of 10, whole runs, {learner}"] = times[-1] / times[0]
     show(["graph", "played by", "", "", ""], cells, "Nanoseconds a game (and agents)", names=2)
     contexts = (2, 16, 128)
     times = [seconds(GuessingGame(128, context=size), "lexicon", 2000) for size in contexts]
