@@ -28,9 +28,11 @@ class Agent(Protocol):
     which gives its likeliest actions for many of them, stands in for `policy()`.
     """
 
-    def act(self, observation: int) -> int: ...
+    def act(self, observation: int) -> int:
+        """The action that it chooses."""
 
-    def learn(self, observation: int, action: int, reward: float) -> None: ...
+    def learn(self, observation: int, action: int, reward: float) -> None:
+        """Called when the game is over, with what it observed and chose."""
 
     def policy(self) -> Floats:
         """The probabilities `[observation, action]` with which `act` chooses now."""
@@ -45,9 +47,11 @@ class BatchAgent(Protocol):
 
     batch_size: int
 
-    def act_batch(self, observations: Ints) -> ArrayLike: ...
+    def act_batch(self, observations: Ints) -> ArrayLike:
+        """An action for each observation."""
 
-    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None: ...
+    def learn_batch(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
+        """Gets exactly `batch_size` games."""
 
     def policy(self) -> Floats:
         """As `Agent.policy`. It is read at the start, and then only after `learn_batch`."""

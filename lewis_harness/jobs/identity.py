@@ -39,7 +39,7 @@ from lewis_env.user_files import BOUND_IMPORT, OWN_PACKAGES
 from lewis_harness.jobs.setting import Setting
 
 # Raise it with any change that makes a seed give other runs, so that old and new never mix.
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 
 OWN_GAME = "game.script"  # the part that only a game of the user's own has
 
