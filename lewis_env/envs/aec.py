@@ -67,7 +67,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     def __new__(cls, game: Any = None, *_: Any, **keywords: Any) -> Self:
         if cls is SignalingEnv:
-            cls = cls.own_forms.get(game_class(game, keywords), cls)  # type: ignore[assignment]
+            cls = cls.own_forms.get(game_class(game, keywords), cls)
         return super().__new__(cls)
 
     def __init__(
@@ -114,19 +114,23 @@ class SignalingEnv(AECEnv[str, Any, Any]):
 
     @cached_property
     def state_space(self) -> spaces.Box:
+        """The space of `state()`."""
         return spaces.Box(0, 1, (state_size(self._referee.script),), np.float32)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """What `agent` observes, on its turn and off it."""
         if agent not in self.observation_spaces:
             self.observation_spaces[agent] = self._encodings[self._known(agent)].space()
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """What `agent` chooses from."""
         if agent not in self.action_spaces:
             self.action_spaces[agent] = space_of(self._actions[self._known(agent)])
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Begin an episode. With a `seed`, the games that follow are the same each time."""
         referee = self._referee
         if seed is not None:
             referee.use(own_stream(seed))
@@ -149,6 +153,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
             self.render()
 
     def observe(self, agent: str) -> Any:
+        """What `agent` sees now."""
         if (self._playing and agent == self.agent_selection) or agent == self._next_up:
             return self._encodings[agent].one(self._referee.observation)
         if not self._started:
@@ -157,6 +162,7 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         return encoding.one(self._off_turn[agent])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """The selected agent's observation, reward, termination, truncation and info."""
         if not self.agents:
             raise self._order_error()
         agent = self.agent_selection
@@ -171,11 +177,13 @@ class SignalingEnv(AECEnv[str, Any, Any]):
         )
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
+        """The agent whose turn it is, until the episode is over or for `max_iter` steps."""
         if not self._started:
             raise OrderError(NOT_RESET)
         return self._turns(max_iter)
 
     def step(self, action: Any) -> None:
+        """Play for the selected agent. Once its episode is over, `action` must be None."""
         if not self._playing:
             return self._retire(action)
         referee, agent = self._referee, self.agent_selection

@@ -52,6 +52,7 @@ class BatchedGame:
 
     @property
     def rng(self) -> np.random.Generator:
+        """The generator of the types and errors. It may be replaced."""
         return self._referee.rng
 
     @rng.setter

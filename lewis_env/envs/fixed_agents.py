@@ -47,7 +47,7 @@ class FixedRowAgent(FixedAgent):
         self._seen, self._chosen = move.observation_parts, move.action_parts
 
     def act(self, observation: Any) -> Any:
-        action = super().act(number_of(observation, self._seen) if self._seen else observation)
+        action = super().act(int(number_of(observation, self._seen)) if self._seen else observation)
         return rows_of(action, self._chosen) if self._chosen else action
 
     def act_batch(self, observations: Ints) -> Ints:

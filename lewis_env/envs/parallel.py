@@ -58,6 +58,7 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
 
     @property
     def state_space(self) -> spaces.Box:
+        """The space of `state()`."""
         return self._turns.state_space
 
     @property
@@ -69,19 +70,23 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
         self._turns.render_mode = mode
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """What `agent` observes, on its turn and off it."""
         return self._turns.observation_space(agent)
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """What `agent` chooses from."""
         return self._turns.action_space(agent)
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        """Begin an episode. With a `seed`, the games that follow are the same each time."""
         self._turns.reset(seed, options)
         self.agents = self.possible_agents[:]
         return self._observations_and_infos()
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+        """Play one move. `actions` must hold one for the agent whose turn it is."""
         if not self.agents:
             raise OrderError(NO_EPISODE)
         turns = self._turns
@@ -100,9 +105,11 @@ class ParallelSignalingEnv(ParallelEnv[str, Any, Any]):
         return self._turns.last_game()
 
     def state(self) -> np.ndarray:
+        """One-hot: the true type, then what each player has observed in this game."""
         return self._turns.state()
 
     def render(self) -> Any:
+        """The game in which the last step moved."""
         return self._turns.render()
 
     def _observations_and_infos(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:

@@ -52,6 +52,7 @@ class RoleEnv(Role, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode. A `seed` also makes a partner anew that came from a learner."""
         if seed is not None or self._source is None or self._source is not self._np_random:
             super().reset(seed=seed)
             self._follow_generator(seed)
@@ -72,6 +73,7 @@ class RoleEnv(Role, gymnasium.Env[Any, Any]):
         return self._encoding.one(self._observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Play one game, in which the partner makes the other move."""
         if not self._games_left:
             raise OrderError(NO_EPISODE)
         action = self._check("action", action, self._actions)
@@ -97,6 +99,7 @@ class RoleEnv(Role, gymnasium.Env[Any, Any]):
         return rendering.render(self.render_mode, self._referee.script, progress)
 
     def close(self) -> None:
+        """Close a partner that was made here."""
         self._other.close()
 
     def _play(self, action: Any) -> float:

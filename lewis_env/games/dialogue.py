@@ -65,6 +65,7 @@ class Dialogue(ByKeywords):
 
     @cached_property
     def script(self) -> Script:
+        """The game as the environments, the engines and the measures read it."""
         types = 2**self.facts * self.facts
         state_of, need_of = np.divmod(np.arange(types), self.facts)
         write = ScriptWriter(np.full(types, 1 / types))

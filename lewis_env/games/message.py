@@ -1,7 +1,7 @@
 """The game in which a message of several symbols tells a meaning of several attributes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -162,11 +162,12 @@ class MessageGame(ByKeywords):
                 than 16,777,216 are refused; `is_held_out` serves any number.
         """
         meanings = self.meanings
-        count, at_ranks = {
+        parts: dict[str, tuple[int, Callable[[Ints], Ints]]] = {
             "trained": (meanings.trained_count, meanings.trained),
             "held-out": (meanings.held_out_count, meanings.held_out),
             "all": (meanings.count, partial(rows_of, parts=self.attributes)),
-        }[one_of("which", which, ("trained", "held-out", "all"))]
+        }
+        count, at_ranks = parts[one_of("which", which, parts)]
         if count > MAX_LISTED:
             raise InputError(
                 f"{count:,} meanings are too many to list, and the limit is {MAX_LISTED:,}. Ask "
@@ -195,6 +196,7 @@ class MessageGame(ByKeywords):
 
     @cached_property
     def script(self) -> Script:
+        """The game as the environments, the engines and the measures read it."""
         meanings, symbols = self.meanings, (self.vocabulary,) * self.length
         write = ScriptWriter(meanings)
 
@@ -276,6 +278,7 @@ def _any_shown(size: int, shown: int, among: int) -> float:
 
 
 def cut(messages: Ints) -> Ints:
+    """The messages with 0 from their first end symbol on."""
     return messages * np.logical_and.accumulate(messages != END, axis=-1)
 
 

@@ -158,6 +158,7 @@ class Game(ByKeywords):
 
     @property
     def has_errors(self) -> bool:
+        """Whether any of the three rates is above 0."""
         return bool(self.type_error or self.signal_error or self.response_error)
 
     @cached_property
@@ -190,6 +191,7 @@ class Game(ByKeywords):
 
     @cached_property
     def script(self) -> Script:
+        """The game as the environments, the engines and the measures read it."""
         write = ScriptWriter(self.prior)
         signal = write.move(
             "sender_0", "sender", [write.error(TYPE, self.type_error)], self.signals

@@ -47,9 +47,11 @@ class Population(Wiring, Network):
 
     @cached_property
     def script(self) -> Script:
+        """The game as the environments, the engines and the measures read it."""
         return self.along_edges(super().script)
 
     def keywords(self) -> dict[str, Any]:
+        """Plain data from which `make_game` builds this again."""
         return self.game.keywords() | self.graph_keywords()
 
     def replace(self, **changes: Any) -> "Population":

@@ -34,7 +34,10 @@ def checked_transitions(given: ArrayLike) -> Floats:
     allowed = f"a table [type, response, next type] of probabilities, or one of {', '.join(LOOPS)}"
     table = finite_array("transitions", given, None, allowed)
     if table.ndim == 2:
-        allowed += ". If the response does not matter, repeat each type's row for every response"
+        raise InputError(
+            f"transitions must be {allowed}, not of shape {table.shape}. If the response does not "
+            "matter, repeat each type's row for every response"
+        )
     if table.ndim != 3:
         raise refusal("transitions", allowed, given)
     _check_size(table.size)

@@ -101,6 +101,7 @@ class Wiring:
 
     @cached_property
     def script(self) -> Script:
+        """The game as the environments, the engines and the measures read it."""
         if self._is_pair:
             both = zip(self.game.script.moves, self._moves, strict=True)
             names = {basic.name: own.name for basic, own in both}

@@ -21,6 +21,7 @@ class Pair:
         object.__setattr__(self, "receiver", make_learner(self.receiver))
 
     def parameters(self) -> dict[str, Any]:
+        """Those of both sides, by name; the sender's value where both have one."""
         return _parameters(self.receiver) | _parameters(self.sender)
 
     def with_parameters(self, **changes: Any) -> Self:

@@ -28,6 +28,7 @@ def parameter(default: float, low: float = -LARGEST, high: float = LARGEST) -> A
 
 
 def choice(default: str, *others: str) -> Any:
+    """A parameter of a rule that is one of these words."""
     return dataclasses.field(default=default, metadata={"choices": (default, *others)})
 
 
@@ -103,10 +104,12 @@ class Rule(Equations):
             raise refusal("payoffs", f"{allowed} for {type(self).__name__}", found)
 
     def parameters(self) -> dict[str, Any]:
+        """The values that can be set, by name."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
     def with_parameters(self, **changes: Any) -> Self:
+        """The same rule with these values changed."""
         current = self.parameters()
         changes = known_keys(f"{type(self).__name__}: key", changes.items(), current)
         return type(self)(**current | changes)
