@@ -3,6 +3,8 @@
 The *loss* is how far the success rate falls short of giving every type its best response. Mostly
 one or two rows prove that it is too large, and only those are watched. Otherwise it is summed over
 as few types as lose too much together, or over all, and a changed row is counted again in O(N).
+Under a lenient threshold no single type is a proof. A change of all rows would then cost O(N²), so
+it is first met with a proof from several.
 """
 
 import numpy as np
@@ -17,7 +19,7 @@ from lewis_env.games.script import Script
 from lewis_harness.engine.run_loop import Labels
 from lewis_harness.engine.stages import best_by_type
 
-NO_SIGNAL, SUMMING = -1, -2
+NO_SIGNAL, SUMMING, SEVERAL_ROWS = -1, -2, -3
 SURVEY_EVERY = 8  # changes for each type: looks for a short proof again, and drops rounding errors
 
 
@@ -37,7 +39,10 @@ class PairWatcher(Struct):
     allowance: float  # a convention loses less than this
     crowded_out: float  # what it costs at least if one type takes two signals
     terms: Floats  # the loss by type and signal, for the types that are summed
+    lenient: bool  # whether the allowance is more than any one type can lose
+    claims: Floats  # by signal: the most games in which one type of a proof sends it
     survey: Function
+    rule_out: Function
     recount_rows: Function
     above: bool = False
     witness: int = 0  # the type whose row, with that of `signal`, is the proof
@@ -49,9 +54,11 @@ class PairWatcher(Struct):
 
     def notice(self, seen: int, sender_change: int, heard: int, receiver_change: int) -> None:
         everything = max(sender_change, receiver_change) == ALL
-        touched = (seen == self.witness) & (sender_change != 0)
+        touched = (seen == self.witness) & (sender_change != 0) | (self.signal == SEVERAL_ROWS)
         if self.signal == SUMMING and not everything:
             call(self.recount_rows, self, seen, sender_change, heard, receiver_change)
+        elif everything & self.lenient & (not self.above):
+            call(self.rule_out, self)
         elif everything | touched | (heard == self.signal) & (receiver_change != 0):
             call(self.survey, self)
 
@@ -113,6 +120,31 @@ def survey(watcher: PairWatcher) -> int:
     return 0
 
 
+def rule_out(watcher: PairWatcher) -> int:
+    """Look for types that lose too much together, on their likeliest signals or by sharing any."""
+    sender, claims, place = watcher.sender, watcher.claims, watcher.first
+    misheard = pooled = 0.0
+    for signal in range(sender.actions):
+        claims[signal] = 0.0
+    for _ in range(watcher.types):
+        true_type = watcher.rarest_first[place]
+        sender.freshen(true_type)
+        scale, likeliest, most = watcher.prior[true_type] * sender.scales[true_type], 0, 0.0
+        for signal in range(sender.actions):
+            share = sender.weights[true_type * sender.width + signal] * scale
+            pooled += min(share, claims[signal])
+            claims[signal] = max(share, claims[signal])
+            if share > most:
+                likeliest, most = signal, share
+        watcher.receiver.freshen(likeliest)
+        misheard += watcher.term(true_type, likeliest)
+        if max(misheard, pooled if watcher.matches else 0.0) >= watcher.allowance:
+            watcher.signal = SEVERAL_ROWS
+            return 0
+        place = place + 1 if place + 1 < watcher.types else 0
+    return call(watcher.survey, watcher)
+
+
 def recount_rows(
     watcher: PairWatcher, seen: int, sender_change: int, heard: int, receiver_change: int
 ) -> int:
@@ -141,6 +173,7 @@ def pair_watcher(
     prior, best, table = script.prior, best_by_type(script), script.success[0].table
     rarest_first, occurring = np.argsort(prior, kind="stable"), prior[prior > 0]
     no_spare_signal = table is None and sender.actions <= len(occurring)
+    allowance = float(prior @ best) - bar
     watcher = PairWatcher(
         sender,
         receiver,
@@ -152,11 +185,14 @@ def pair_watcher(
         table is None,
         np.zeros(1) if table is None else table,
         best,
-        allowance=float(prior @ best) - bar,
+        allowance=allowance,
         crowded_out=float(occurring.min()) if no_spare_signal else 0.0,
         terms=aligned_zeros(len(prior) * sender.actions),
+        lenient=bool(allowance > prior.max() * (1 if table is None else np.ptp(table))),
+        claims=aligned_zeros(sender.actions),
         survey=NO_ADDRESS,
+        rule_out=NO_ADDRESS,
         recount_rows=NO_ADDRESS,
     )
-    link(watcher, survey, recount_rows, name="the engine", exact=exact)
+    link(watcher, survey, rule_out, recount_rows, name="the engine", exact=exact)
     return watcher

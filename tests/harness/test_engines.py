@@ -52,6 +52,15 @@ def test_other_games(game, threshold, spec):
     assert_engines_agree(game, spec, threshold=threshold)
 
 
+@pytest.mark.parametrize("spec", ["matching", "invention", "q-learning:epsilon=0.9,decay=slow"])
+@pytest.mark.parametrize(
+    ("game", "threshold"),
+    [(Game(prior=range(1, 5), error=0.05), 0.35), (Game(payoffs=0.8 * np.eye(5) + 0.1), 0.33)],
+)
+def test_a_lenient_threshold_with_rules_that_change_all_rows(game, threshold, spec):
+    assert assert_engines_agree(game, spec, runs=5, threshold=threshold).converged.any()
+
+
 @pytest.mark.parametrize(
     ("game", "options"),
     [
