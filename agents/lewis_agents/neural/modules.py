@@ -84,6 +84,9 @@ class Writer(Recurrent):
         symbols = max(layout.writes)
         super().__init__(hidden, symbols + 1, len(layout.writes), symbols)  # the last is the start
         self.encoder = _linear(sum(layout.reads), hidden)
+        # The first state gets a variance of 1. From PyTorch's small weights the start symbol would
+        # drown the meaning, and many runs would stay near chance.
+        nn.init.normal_(self.encoder.weight, std=len(layout.reads) ** -0.5)
 
     def forward(self, meanings: Tensor, messages: Tensor | None = None) -> Tensor:
         """The logits of each position, given the symbols before it: by default its likeliest."""
