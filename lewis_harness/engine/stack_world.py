@@ -57,7 +57,8 @@ class Block:
         self.payoffs = np.hstack([none, *(games.payoffs for games in self.games)])
         self.successes = np.hstack([none, *(games.successes for games in self.games)])
         self.above, self.snapshot = judge.verdicts(self.states)
-        self.diverged = np.array([[x.diverged for x in each] for each in self.states]).any(1).T
+        diverged = [[state.diverged for state in each] for each in self.states]
+        self.diverged = np.asarray(np.any(diverged, axis=1)).T  # [run, state]
 
 
 class RecentArrays(Recent):
@@ -73,7 +74,7 @@ class RunWorld:
         self.plan, self.outcomes, self._stack = stack.plan, outcomes, stack
         # Successes are read one by one, which is faster from a list.
         successes = cast(Floats, [0.0] * (self.plan.window + 1))
-        self.recent = RecentArrays(np.zeros(self.plan.window), successes)
+        self.recent: Recent = RecentArrays(np.zeros(self.plan.window), successes)
         self._payoffs = np.empty(0)  # of its block
         self._read, self._judged_until = 0, NEVER
 

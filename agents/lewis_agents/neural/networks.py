@@ -178,7 +178,7 @@ class Networks:
 
     def has_diverged(self) -> NDArray[np.bool_]:
         """By run: whether the last parameter is NaN, which most gradients that are NaN reach."""
-        return np.isnan(self._arrays()[-1]).reshape(self.runs, -1).any(axis=1)
+        return has_nan(self._arrays()[-1])
 
     def weights(self) -> list[Tensor]:
         """A copy of all that training changes."""
@@ -227,6 +227,11 @@ class Networks:
             raise Unstackable(f"network makes modules that cannot be stacked: {error}") from error
         if not _agree(together, torch.stack([module(trial) for module in self.modules])):
             raise Unstackable("network makes modules that differ beyond their tensors")
+
+
+def has_nan(values: Singles) -> NDArray[np.bool_]:
+    """For each entry of the first axis."""
+    return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
 
 
 def stackable_size(modules: Sequence[nn.Module], layout: Layout) -> int | None:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lewis_agents.neural.layouts import as_rows, said
 from lewis_agents.neural.loops import Singles
-from lewis_agents.neural.networks import Networks
+from lewis_agents.neural.networks import Networks, has_nan
 from lewis_agents.neural.policies import Policy, TablePolicy
 from lewis_agents.neural.softmax import LEAST_LOG, chances_of
 from lewis_env.checks import Floats, Ints
@@ -89,7 +89,7 @@ class Stack:
     def diverged(self) -> NDArray[np.bool_]:
         """By run. A gradient that is NaN reaches the last parameter, or else the next loss."""
         if isinstance(self.policy, TablePolicy):
-            return np.isnan(self.policy.table.odds.reshape(self.networks.runs, -1)).any(axis=1)
+            return has_nan(self.policy.table.odds)
         return self.networks.has_diverged() | (np.isnan(self.losses) & (self.networks.steps > 0))
 
     def state(self, with_weights: bool) -> State:
