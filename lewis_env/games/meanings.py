@@ -46,12 +46,22 @@ class Meanings:
         self.prior = None if prior is None else self._checked_prior(prior)
         self.uniform = self.prior is None
         self._split = self._split_by(held_out, whole_number("split_seed", split_seed, 0, 2**63 - 1))
+        self._held_out, self._split_seed = np.array(held_out), int(split_seed)
         self.held_out_count = self._split.held_count
         self.trained_count = self.count - self.held_out_count
         if self.prior is not None:
             self.trained_count = len(self._trained_numbers)
         if not self.trained_count:
             raise InputError("held_out leaves no meaning to train on")
+
+    def keywords(self) -> dict[str, Any]:
+        """Plain data that makes it again."""
+        return {
+            "attributes": list(self.attributes),
+            "prior": None if self.prior is None else self.prior.tolist(),
+            "held_out": self._held_out.tolist(),
+            "split_seed": self._split_seed,
+        }
 
     def trained(self, ranks: ArrayLike) -> Ints:
         return rows_of(self._trained_at(np.asarray(ranks, np.int64)), self.attributes)
@@ -61,6 +71,16 @@ class Meanings:
 
     def is_held_out(self, rows: ArrayLike) -> np.ndarray:
         return self._split.holds(number_of(rows, self.attributes))
+
+    def holds_out_any_of(self, training: "Meanings") -> bool:
+        """Whether it holds out a trained meaning of `training`. Of very many, a sample tells.
+
+        Meanings are matched by their numbers, as a policy table's rows are.
+        """
+        if training.count != self.count:
+            return False
+        ranks = np.arange(0, self.held_out_count, 1 + self.held_out_count // FEW)
+        return bool(training.shares(rows_of(self._split.held(ranks), training.attributes)).any())
 
     def weights(self, rows: ArrayLike) -> Floats:
         """In proportion to the prior, as it was given."""

@@ -36,6 +36,7 @@ class Judging(NamedTuple):
     game: Scripted
     options: Options
     by_play: bool
+    knows_held_out: bool
 
 
 class PlayedLanguages:
@@ -52,6 +53,8 @@ class PlayedLanguages:
         self.success, self.held_out_success, self.shuffled_success, self.success_with_errors = (
             np.moveaxis(scores, -1, 0)
         )
+        if setting.knows_held_out:
+            self.held_out_success = np.full(batch, np.nan)
         self.known: NDArray[np.bool_] = ~np.isnan(self.success)
 
     @cached_property
@@ -70,7 +73,7 @@ class TabledLanguages:
     """
 
     def __init__(self, setting: Setting | Judging, snapshots: Floats, first_run: int) -> None:
-        self._game = setting.game
+        self._game, self._knows_held_out = setting.game, setting.knows_held_out
         self._script, self._tables = setting.game.script, as_tables(setting.game.script)
         self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
         self.known: NDArray[np.bool_] = np.asarray(~np.isnan(snapshots).any(axis=-1))
@@ -96,7 +99,7 @@ class TabledLanguages:
 
     @cached_property
     def held_out_success(self) -> Floats:
-        if not self.games.tests_held_out:
+        if self._knows_held_out or not self.games.tests_held_out:
             return np.full(self._batch, np.nan)
         (sender, receiver), parts = self._policies, self._script.moves[0].action_parts
         meanings, *shown = self.games.dealt(slice(self.games.cases, None)).values()

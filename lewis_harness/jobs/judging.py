@@ -48,16 +48,20 @@ def sample_blurs_threshold(script: Script) -> bool:
     return sampled and script.best - script.threshold < 3 * error
 
 
-def describe_judging(script: Script, by_play: bool) -> dict[str, float | None]:
+def describe_judging(
+    script: Script, by_play: bool, knows_held_out: bool
+) -> dict[str, float | None]:
     """For results. An error is the most that a score's standard error can be, and 0 if exact."""
     meanings, points = meanings_of(script), any(isinstance(step, Among) for step in script.steps)
     many, held_out = meanings.trained_count > MOST_TRAINED, meanings.held_out_count
+    tested = held_out and not knows_held_out
 
     def error(sampled: bool, games: int) -> float:
         return 0.5 / math.sqrt(games) if sampled else 0.0
 
     return {
         "by_play": by_play,
+        "knows_held_out": knows_held_out,
         "end_symbol": script.end,
         "best_accuracy": script.best,
         "sampled_meanings": MOST_TRAINED if many else None,
@@ -66,7 +70,7 @@ def describe_judging(script: Script, by_play: bool) -> dict[str, float | None]:
             by_play and (many or points or script.has_errors), MOST_TRAINED
         ),
         "held_out_success_error": (
-            error(points or held_out > MOST_HELD_OUT, MOST_HELD_OUT) if held_out else None
+            error(points or held_out > MOST_HELD_OUT, MOST_HELD_OUT) if tested else None
         ),
     }
 

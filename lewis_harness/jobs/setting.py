@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lewis_agents import CompositionalReceiver, Rule
+from lewis_agents.rules.frozen import trained_on
 from lewis_agents.runtime.vetting import vet
 from lewis_env.checks import InputError, at, refusal, whole_number
+from lewis_env.games.meanings import Meanings
 from lewis_env.games.payoffs import possible_payoffs
 from lewis_env.games.script import Script, Scripted
 from lewis_env.games.tabular import as_tables
@@ -23,6 +25,7 @@ from lewis_harness.jobs.judging import (
     can_be_relabelled,
     describe_judging,
     is_judged_by_play,
+    meanings_of,
     played_entries,
     sample_blurs_threshold,
     table_entries,
@@ -120,6 +123,19 @@ class Setting:
         """The game in which a run ends, and is judged."""
         return self.timeline.games[-1]
 
+    @cached_property
+    def knows_held_out(self) -> bool:
+        """Whether a frozen agent was trained on meanings that this game holds out."""
+        here = meanings_of(self.game.script)
+        return any(here.holds_out_any_of(e) for known in self._frozen.values() for e in known)
+
+    @property
+    def _frozen(self) -> dict[str, tuple[Meanings, ...]]:
+        """In a game of messages: what each frozen agent was trained on, by its role."""
+        kinds = zip(self.places, self.learners, self.profiles, strict=True)
+        found = {role: trained_on(learner) for role, learner, profile in kinds if profile.frozen}
+        return found if self.game.script.structured else {}
+
     def in_force(self, games: int) -> tuple[Scripted, float | None]:
         """The game and θ by which policies are measured after so many games."""
         game, given = self.timeline.game_after(games), self.options.threshold
@@ -174,11 +190,16 @@ class Setting:
             "exploration": exploration.reshape(len(script.moves), -1).min(axis=1).tolist(),
             "win_stay": self._is_win_stay(),
             "language": self._describe_language(),
+            "trained_on": {
+                role: [each.keywords() for each in known] for role, known in self._frozen.items()
+            },
         }
 
     def _describe_language(self) -> dict[str, float | None] | None:
         script = self.last_game.script
-        return describe_judging(script, self.by_play) if script.structured else None
+        if not script.structured:
+            return None
+        return describe_judging(script, self.by_play, self.knows_held_out)
 
     def _fill_places(self, script: Script) -> None:
         lineup, own = self.lineup, keys_by_member(script, self.lineup.given)

@@ -24,6 +24,7 @@ UNDEFINED = {
     "message_entropy": "the sample of meanings is too small for so many messages",
 }
 UNREAD = "an agent has neither greedy_batch() nor a policy() that can be read"
+NOT_NEW = "a frozen agent was trained on meanings that this game holds out"
 MOST_UNSEEN = 0.02
 
 
@@ -115,7 +116,9 @@ def listed(found: Languages, meanings: str) -> Ints:
     return parts[one_of("meanings", meanings, parts)]
 
 
-def undefined(columns: Mapping[str, np.ndarray]) -> dict[str, int | str | None]:
+def undefined(
+    columns: Mapping[str, np.ndarray], knows_held_out: bool
+) -> dict[str, int | str | None]:
     """For each measure that may have no value: how many runs have one, and why others lack it."""
     if "message_entropy" not in columns:
         return {}
@@ -125,7 +128,9 @@ def undefined(columns: Mapping[str, np.ndarray]) -> dict[str, int | str | None]:
         "the meanings have one attribute": np.isnan(columns["positional_disentanglement"]),
     }
     found: dict[str, int | str | None] = {}
-    for name, own in UNDEFINED.items():
+    for name, own in (
+        UNDEFINED | ({"held_out_success": NOT_NEW} if knows_held_out else {})
+    ).items():
         if name not in columns:
             continue
         lacking, causes = np.isnan(columns[name]), []

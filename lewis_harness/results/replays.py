@@ -10,7 +10,7 @@ from lewis_env.games.script import Scripted
 from lewis_harness.engine.languages import Judging, languages
 from lewis_harness.engine.recording import Recording
 from lewis_harness.engine.run_loop import Outcomes
-from lewis_harness.jobs.changes import timeline
+from lewis_harness.jobs.changes import Timeline
 from lewis_harness.jobs.guessing import GuessingSetting
 from lewis_harness.jobs.identity import OWN_GAME
 from lewis_harness.jobs.learners import lineup
@@ -38,6 +38,9 @@ class Runs(Protocol):
 
     @property
     def game(self) -> Scripted: ...
+
+    @property
+    def timeline(self) -> Timeline: ...
 
 
 def replay(
@@ -71,8 +74,8 @@ def last_language(results: Runs, run: int, meanings: str) -> Language:
     run = checked_run(results, run)
     kept = results.columns.get("policies")
     entries = run_again(results, run)[0].policies[0, -1] if kept is None else kept[run]
-    game = timeline(game_of(results), results.options.schedule).games[-1]
-    judged = Judging(game, results.options, results.description["language"]["by_play"])
+    game, about = games_of(results)[-1], results.description["language"]
+    judged = Judging(game, results.options, about["by_play"], about.get("knows_held_out", False))
     return language_of(languages(judged, entries[None], run), meanings)
 
 
@@ -115,6 +118,12 @@ def game_of(results: Runs) -> Scripted:
             "the game is your own, so saved results cannot make it again. Set results.game to it"
         )
     return results.game
+
+
+def games_of(results: Runs) -> tuple[Scripted, ...]:
+    """That of each phase of the schedule."""
+    game_of(results)  # refuses one that cannot be made again
+    return results.timeline.games
 
 
 def _replayed(setting: Setting, run: int, frames: int, played: int | None = None) -> Replay:

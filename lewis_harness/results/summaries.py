@@ -40,6 +40,7 @@ class Summarizer:
         judged, reached = self.threshold is not None, self.games[converged]
         failures = len(self.games) - len(reached)
         basic = self.basic_game if about["win_stay"] else None
+        language = about.get("language") or {}
         summary = {key: about[key] for key in ("learner", "game", "engine", "threshold")}
         summary |= {
             "criterion": self.options.criterion if judged else None,
@@ -66,8 +67,8 @@ class Summarizer:
             "sd_converged": float(reached.std(ddof=1)) if len(reached) > 1 else None,
             **{name: _mean(columns[name]) for name in AT_END if name in columns},
             **self._language_intervals(),
-            **undefined(columns),
-            **(about.get("language") or {}),
+            **undefined(columns, language.get("knows_held_out", False)),
+            **language,
             "rates_taken": self._rates_taken(),
             "lately_games": self.options.window,
             "lasted": self._lasted(),

@@ -1,7 +1,7 @@
 """The agents that a run ended with, in the game's own labels."""
 
 import reprlib
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from copy import deepcopy
 from functools import cache, cached_property, partial
 from typing import Any, cast
@@ -16,16 +16,18 @@ from lewis_env.envs.actions import action_check, action_size, observation_size
 from lewis_env.envs.batcher import learns_in_batches
 from lewis_env.envs.fixed_agents import FixedAgent, fixed_agent
 from lewis_env.games.guessing import GuessingScript
+from lewis_env.games.meanings import Meanings
 from lewis_env.games.message import cut
 from lewis_env.games.rows import number_of, rows_of
-from lewis_env.games.script import Move
+from lewis_env.games.script import TYPE, Move, Script
 from lewis_env.protocol import Space, spaces_of
 from lewis_harness.engine.labels import AnyLabels, SymbolLabels
 from lewis_harness.engine.playing import by_move
-from lewis_harness.engine.recording import LastAgent
+from lewis_harness.engine.recording import LastAgent, LastAgents
+from lewis_harness.jobs.judging import meanings_of
 from lewis_harness.results.guessing_trained import TrainedTwoWayAgents
 from lewis_harness.results.kept_agents import WithItsCode, portable, standalone
-from lewis_harness.results.replays import Runs, checked_run, game_of, run_again
+from lewis_harness.results.replays import Runs, checked_run, game_of, games_of, run_again
 from lewis_harness.results.trained_names import ByName, Trained
 
 
@@ -44,9 +46,11 @@ class TrainedAgent(Trained):
         last: Callable[[], LastAgent],
         rng: np.random.Generator,
         ends: bool = False,
+        trained_on: tuple[Meanings, ...] = (),
     ) -> None:
         """`policy` is None where the run was judged by playing. Its messages may have `ends`."""
         super().__init__(name, last, rng)
+        self.trained_on = trained_on
         self._as_heard = cut if ends else np.asarray
         self._move, self._policy = move._replace(payoff=()), policy
         self._ties = rng.spawn(1)[0].integers(2**63, size=1, dtype=np.uint64)
@@ -165,6 +169,18 @@ class GreedyCopy:
 class TrainedAgents(ByName[TrainedAgent]):
     """A run's agents by name. A role that one agent fills is also an attribute, as `sender` is."""
 
+    def __init__(
+        self,
+        script: Script,
+        snapshot: Floats | None,
+        last: LastAgents,
+        seed: tuple[int, int],
+        trained_on: Sequence[tuple[Meanings, ...]],
+    ) -> None:
+        """`trained_on` has an entry for each move."""
+        super().__init__(script, snapshot, last, seed)
+        self._trained_on = trained_on
+
     def _make(
         self,
         name: str,
@@ -176,7 +192,9 @@ class TrainedAgents(ByName[TrainedAgent]):
         script, flat = self._script, self._snapshot
         policy = None if flat is None else by_move(script, flat)[move][member]
         ends = script.end is not None and move == 0
-        return TrainedAgent(name, script.moves[move], policy, last, rng, ends)
+        return TrainedAgent(
+            name, script.moves[move], policy, last, rng, ends, self._trained_on[move]
+        )
 
 
 def judged_by_play(results: Runs) -> bool:
@@ -203,7 +221,18 @@ def agents_of(results: Runs, run: int) -> TrainedAgents | TrainedTwoWayAgents:
         policies = results.columns["policies"][run]
     else:
         policies = again()[0].policies[0, -1]
-    return TrainedAgents(script, policies, last, seed)
+    return TrainedAgents(script, policies, last, seed, _trained_on(results))
+
+
+def _trained_on(results: Runs) -> list[tuple[Meanings, ...]]:
+    """By move. An agent that was frozen in these runs knows only what it brought to them."""
+    scripts = [game.script for game in games_of(results)]
+    here = tuple(meanings_of(s) if s.structured else Meanings([s.sizes[TYPE]]) for s in scripts)
+    brought = results.description.get("trained_on") or {}
+    return [
+        tuple(Meanings(**each) for each in brought[move.role]) if move.role in brought else here
+        for move in scripts[0].moves
+    ]
 
 
 def _in_labels(act: Callable[[Ints], ArrayLike], labels: AnyLabels, observations: Ints) -> Ints:

@@ -5,7 +5,7 @@ import pytest
 
 import lewis_harness
 from lewis_agents import frozen
-from lewis_env import InputError, MessageGame
+from lewis_env import Game, InputError, MessageGame
 from lewis_harness import cross_play
 from message_agents import (
     SMALL,
@@ -26,6 +26,37 @@ def test_trained_agents_are_frozen_in_the_games_labels(learner):
     assert repr(frozen(trained.sender)) == names[0] != names[1]
     with pytest.raises(InputError, match="its place in this game"):
         simulate(SMALL, frozen(trained.sender))
+
+
+@pytest.mark.parametrize("learner", ["q-learning", InBatches])
+def test_what_a_frozen_agent_was_trained_on_is_not_held_out_from_it(learner, tmp_path):
+    game = MessageGame([3, 3], held_out=[[0, 1], [1, 2]])
+    other, fewer = (game.replace(held_out=rows) for rows in ([[0, 1], [2, 2]], [[1, 2]]))
+    brief = {"runs": 1, "max_games": 64, "keep": True}
+    trained = pickle.loads(pickle.dumps(simulate(game, learner, **brief).agents(0)))
+
+    def is_tested(game, *learner, **keywords):
+        return simulate(game, *learner, **keywords, **brief).summary()["held_out_success_runs"]
+
+    assert is_tested(game, frozen(trained)) and is_tested(fewer, frozen(trained))
+    assert not is_tested(other, sender=learner, receiver=frozen(trained.receiver))
+    results = simulate(other, frozen(trained), checkpoints=[10], out=tmp_path, **brief)
+    assert np.isnan(results.columns["curve_held_out_success"]).all()
+    assert "held-out meanings" not in results.replay(0).story
+    (saved,) = lewis_harness.load(tmp_path)
+    assert "a frozen agent was trained on meanings that" in " ".join(repr(saved).split())
+    again = frozen((saved if learner == "q-learning" else results).agents(0))
+    assert is_tested(game, again) and not is_tested(other, again)  # frozen, it learned no more
+
+
+def test_training_counts_in_every_phase_and_only_where_the_prior_allows():
+    game = MessageGame([2, 2], prior=[1, 1, 1, 0])
+    test = MessageGame([2, 2], held_out=[[1, 1]])
+    cases = [(game, [], 1), (game, [{"at": 9, "prior": [1] * 4}], 0), (Game(4), [], 0)]
+    for training, schedule, tested in cases:
+        results = simulate(training, "q-learning", runs=1, max_games=20, schedule=schedule)
+        tests = simulate(test, frozen(results.agents(0)), runs=1, max_games=1)
+        assert tests.summary()["held_out_success_runs"] == tested
 
 
 def test_cross_play_is_what_the_agents_do_together():

@@ -15,6 +15,7 @@ from lewis_agents.runtime.states import copy_of, state_of
 from lewis_agents.two_way.frozen import FrozenScores
 from lewis_env.checks import Floats, InputError, Ints, finite_array
 from lewis_env.games import script as scripts
+from lewis_env.games.meanings import Meanings
 from lewis_env.protocol import Learner, check_policy, spaces_of
 
 NAMING_SAMPLE = 1 << 14  # observations
@@ -89,6 +90,7 @@ class FrozenGreedy:
 
     def __init__(self, agent: Any) -> None:
         self._spaces = None
+        self.trained_on = trained_on(agent)
         if hasattr(agent, "greedy_copy"):  # a trained one, which is named by what it does
             self._agent, self._spaces = agent.greedy_copy(), agent.spaces
             space = agent.spaces[0]
@@ -122,6 +124,9 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
     `agent` is an agent with `policy()`, a matrix `[observation, action]`, or all that
     `results.agents(run)` gives for a pair. An agent that has only `greedy_batch` is frozen as its
     greedy choices, and one of the guessing game as its `scores()`.
+
+    An agent of `results.agents` keeps the meanings that it was trained on, and has no held-out
+    success in a game that holds any of them out.
     """
     if isinstance(agent, Frozen | FrozenGreedy | FrozenScores):
         return agent
@@ -141,7 +146,9 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
         scores = np.array(agent.scores(), np.float64)
         return FrozenScores(scores, _name(scores.tobytes()))
     if callable(policy := getattr(agent, "policy", None)) and getattr(agent, "has_policy", True):
-        return Frozen(policy=policy())
+        made = Frozen(policy=policy())
+        object.__setattr__(made, "trained_on", trained_on(agent))  # it is no parameter of the rule
+        return made
     if hasattr(agent, "greedy_batch"):
         return FrozenGreedy(agent)
     if hasattr(agent, "act") or hasattr(agent, "act_batch"):
@@ -150,6 +157,11 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
             "one of those. Add it, or give the matrix [observation, action]"
         )
     return Frozen(policy=agent)  # type: ignore[arg-type]
+
+
+def trained_on(agent: object) -> tuple[Meanings, ...]:
+    """Of a trained or a frozen agent: the meanings of each game that it learned in, if known."""
+    return getattr(agent, "trained_on", ())
 
 
 def _name(content: bytes) -> str:
