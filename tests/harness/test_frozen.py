@@ -70,7 +70,7 @@ def test_what_cannot_be_frozen_is_refused(given, message):
 
 
 def test_a_chain_is_not_frozen_as_a_pair():
-    with pytest.raises(InputError, match="Pick one"):
+    with pytest.raises(InputError, match="Pick each"):
         frozen(simulate(chain(Game(2)), "roth-erev", runs=1, max_games=5, **ALONE).agents(0))
 
 
