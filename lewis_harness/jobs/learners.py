@@ -183,7 +183,7 @@ def name_of(learner: Any) -> str:
     if isinstance(learner, str):
         return canonical_spec(learner)
     if isinstance(learner, Pair):
-        return f"{name_of(learner.sender)} → {name_of(learner.receiver)}"
+        return " → ".join(dict.fromkeys(map(name_of, learner.given)))
     if isinstance(learner, SB3):
         algorithm = getattr(learner.algorithm, "__name__", learner.algorithm)
         return _with_keys(algorithm, learner.settings)

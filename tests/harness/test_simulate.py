@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from lewis_agents import Pair
 from lewis_env import Game, InputError, Population
 from lewis_harness import RunError, compare, replay, simulate
 from support import RAMP, WinStay, assert_mean, assert_same_runs, assert_share
@@ -206,3 +207,10 @@ def test_a_run_replays_from_its_seed_and_index(learner):
     again = replay(Game(3), learner, seed=4, run=7, hold=5)
     assert (again.games, again.outcome.kind) == (results.games[7], "signaling system")
     assert again.success[0] == pytest.approx(1 / 3) and again.frames[-1] == again.games + 5
+
+
+@pytest.mark.parametrize("receiver", ["Roth-Erev: discount = 0.9", "q-learning"])
+def test_a_pair_is_named_as_its_roles_would_be(receiver):
+    job = {"runs": 1, "max_games": 1, "seed": 0}
+    by_roles = simulate(Game(2), sender="q-learning", receiver=receiver, **job)
+    assert simulate(Game(2), Pair("q-learning", receiver), **job).learner == by_roles.learner

@@ -17,6 +17,8 @@ class Pair:
     summary: str = ""
 
     def __post_init__(self) -> None:
+        self.given: tuple[Any, Any]  # each side as it came, so that a spec stays its name
+        object.__setattr__(self, "given", (self.sender, self.receiver))
         object.__setattr__(self, "sender", make_learner(self.sender))
         object.__setattr__(self, "receiver", make_learner(self.receiver))
 
@@ -28,10 +30,12 @@ class Pair:
         """Set each key on the sides that have it."""
         changes = known_keys("key", changes.items(), self.parameters())
 
-        def changed(side: Any) -> Any:
-            return make_learner(side, **{k: changes[k] for k in changes if k in _parameters(side)})
+        def changed(side: Any, given: Any) -> Any:
+            own = {key: changes[key] for key in changes if key in _parameters(side)}
+            return make_learner(side, **own) if own else given
 
-        return replace(self, sender=changed(self.sender), receiver=changed(self.receiver))
+        sender, receiver = map(changed, (self.sender, self.receiver), self.given)
+        return replace(self, sender=sender, receiver=receiver)
 
 
 def _parameters(learner: Any) -> dict[str, Any]:
