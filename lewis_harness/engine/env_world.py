@@ -230,8 +230,10 @@ class EnvWorld(PythonWorld):
         player = Player(agent, self._setting, number, labels, rng, self._following[kind])
         if self._by_policies and not player.can_be_judged:
             raise InputError(self._cannot_judge(player))
-        if player.batched and plan.stop[0]:  # so that the trial finds a wrong shape
-            player.actor.act_many(player.some_observations(player.actor.room))
+        if player.batched:
+            self._setting.timeline.check_batch(move, type(agent).__name__, player.actor.room)
+            if plan.stop[0]:  # so that the trial finds a wrong shape
+                player.actor.act_many(player.some_observations(player.actor.room))
         self.players[player.name] = player
         return player
 

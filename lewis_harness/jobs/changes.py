@@ -69,6 +69,21 @@ class Timeline(NamedTuple):
         everyone = game == 0 or len(renewed) == len(self.games[0].script.moves)
         return everyone and not any(each.period for each in self.resets)
 
+    def check_batch(self, move: int, learner: str, batch_size: int) -> None:
+        """Refuse resets that always come before an agent of this move has filled a batch."""
+        script = self.games[0].script
+        for each in self.resets:
+            if (
+                move in each.moves
+                and each.members == script.members
+                and 0 < each.period < batch_size
+            ):
+                raise InputError(
+                    f"schedule resets the {script.moves[move].role} every {each.period:,} games, "
+                    f"but {learner} learns only after a batch of {batch_size:,}, so it would never "
+                    "learn. Reset it less often, or make its batches smaller"
+                )
+
 
 def checked_schedule(given: Any, cap: int) -> tuple[Entry, ...]:
     """As plain data in one spelling. What depends on the game is checked by `timeline`."""

@@ -258,6 +258,7 @@ class Setting:
             raise InputError(profile.missing)
         if profile.uses_reveal and script.revealed is None:
             raise InputError(f"{self.lineup.label} uses reveal, which only two-player games offer")
+        self.timeline.check_batch(move, profile.name, profile.batch_size)
         for start, game in zip(self.timeline.starts, self.timeline.games, strict=True):
             with at(f"schedule at game {start:,}" if start else ""):
                 self._check_offset(game.script, move)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import lewis_harness
 from lewis_agents import Pair, frozen
 from lewis_env import Game, InputError, Population, chain, success_rate, theory
-from lewis_harness import simulate, sweep
+from lewis_harness import compare, simulate, sweep
 from lewis_harness.jobs.options import Options
 from support import WinStay, assert_mean, assert_same_runs, assert_share
 
@@ -138,6 +138,20 @@ def test_python_agents_meet_each_event_at_its_game(kind, learned):
     assert [len(each.games) for each in receivers] == [learned[1]] * 3 + [learned[2]]
     assert [each.info.first_game for each in receivers] == [0, 30, 60, 90]
     assert len({each.info.labels for each in receivers}) == 1
+
+
+def test_an_agent_that_is_reset_before_every_batch_ends_is_refused():
+    def every(games, role="receiver"):
+        return {"max_games": 40, "schedule": {"every": games, "reset": role}}
+
+    _, (_, *receivers) = diaries(Game(2), BatchDiarist, **every(8))
+    assert [len(each.games) for each in receivers] == [8] * 5
+    own = partial(BatchDiarist, made=list)
+    with pytest.raises(InputError, match=r"receiver every 7 games.* batch of 8"):
+        compare(Game(2), [own, WSLI], runs=1, workers=1, **every(7))
+    with pytest.raises(InputError, match=r"sender every 31 games.* batch of 32"):
+        play(Game(2), "reinforce", runs=1, **every(31, "all"))
+    play(Game(2), sender=own, receiver=WSLI, runs=1, **every(7))
 
 
 @pytest.mark.parametrize("reset", ["all", "sender"])
