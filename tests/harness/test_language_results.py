@@ -176,6 +176,17 @@ def test_a_difference_takes_the_measures_of_a_language(study):
     assert gap("area", curve="message_length").estimate == pytest.approx((q - basic).mean())
 
 
+def test_a_report_has_the_differences_in_a_language(study, tmp_path):
+    page = report(study, tmp_path).read_text()
+    assert "Differences in topographic similarity" in page and "Differences in long" not in page
+    for measure in ("held_out_success", "topographic_similarity"):
+        rows = pd.read_csv(tmp_path / f"differences_{measure}.csv")
+        assert len(rows) == len(study) - 1
+        for row in rows.itertuples():
+            first, second = (study[name].columns[measure] for name in (row.learner, row.against))
+            assert row.low < row.estimate == pytest.approx(np.nanmean(first - second))
+
+
 def test_a_difference_may_be_of_two_games():
     games = [{"attributes": [2, 2], "length": length, "name": str(length)} for length in (1, 3)]
     study = sweep({"game": games, "learner": "q-learning", "runs": 9, "max_games": 300}, workers=1)

@@ -1,12 +1,14 @@
 """Dialogues and feedback loops in every engine, and in sweeps, folders and the command."""
 
+import csv
+
 import numpy as np
 import pytest
 
 import lewis_harness
 from lewis_agents import Pair, frozen
 from lewis_env import Game, InputError, chain, dialogue, long_run_success, team, theory
-from lewis_harness import compare, cross_play, simulate
+from lewis_harness import compare, cross_play, report, simulate
 from lewis_harness.engine import playing
 from lewis_harness.experiments import PAPER_RULES
 from support import ROOT
@@ -220,3 +222,17 @@ def test_a_sweep_is_saved_reported_and_replayed(tmp_path):
     assert study[1].replay(2).games == study[1].games[2]
     with pytest.raises(InputError, match="without transitions"):
         _ = study[2].replay(0).outcome
+
+
+@pytest.mark.parametrize("hold", [0, 50])
+def test_a_report_has_the_differences_in_the_long_run_or_says_why_not(hold, tmp_path):
+    game = Game(2, transitions="retry")
+    study = compare(game, ["q-learning", "roth-erev"], runs=4, max_games=200, hold=hold, **ONE)
+    page, file = report(study, tmp_path).read_text(), tmp_path / "differences_long_run_success.csv"
+    assert "Differences in long-run success" in page
+    assert ("has no final success" in page) == (not hold) == (not file.exists())
+    if hold:
+        (row,) = csv.DictReader(file.read_text().splitlines())
+        first, second = (study[row[key]].summary() for key in ("learner", "against"))
+        gap = first["long_run_success"] - second["long_run_success"]
+        assert float(row["estimate"]) == pytest.approx(gap)
