@@ -4,6 +4,7 @@ Leading axes are batches: stacks of policies give an array of results.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import cast
 
 import numpy as np
@@ -18,6 +19,8 @@ from lewis_env.measures import exact, long_run, thresholds
 from lewis_env.measures.optimum import best_responses, earned_with
 from lewis_env.measures.thresholds import MARGIN
 from lewis_env.protocol import check_policy
+
+SHORT_ROW = 16  # NumPy reduces such rows many times as slowly as it compares their columns
 
 
 def success_rate(
@@ -78,8 +81,13 @@ def mutual_information(game: Scripted, sender: ArrayLike, errors: bool = False) 
 def greedy(policy: ArrayLike) -> Floats:
     """The policy that shares each row equally among its likeliest actions."""
     policy = np.asarray(policy)
-    best = policy >= policy.max(axis=-1, keepdims=True) * (1 - MARGIN)
-    return best / best.sum(axis=-1, keepdims=True)
+    if 0 < policy.shape[-1] <= SHORT_ROW:
+        highest = reduce(np.maximum, np.moveaxis(policy, -1, 0))
+    else:
+        highest = policy.max(axis=-1)
+    best = (policy >= highest[..., None] * (1 - MARGIN)).astype(np.float64)
+    best /= np.einsum("...a->...", best)[..., None]
+    return best
 
 
 def perfect_policies(game: Game) -> tuple[Floats, Floats]:

@@ -77,7 +77,8 @@ class TabledLanguages:
         self._script, self._tables = setting.game.script, as_tables(setting.game.script)
         self.games, self._batch = fixed_games(self._script), snapshots.shape[:-1]
         self.known: NDArray[np.bool_] = np.asarray(~np.isnan(snapshots).any(axis=-1))
-        self._policies = by_move(self._script, np.nan_to_num(snapshots, nan=1.0))
+        readable = snapshots if self.known.all() else np.nan_to_num(snapshots, nan=1.0)
+        self._policies = by_move(self._script, readable)
         if setting.options.criterion != "policy":
             self._policies = list(map(greedy, self._policies))
         runs = first_run + np.indices(self._batch)[0].ravel()

@@ -25,6 +25,8 @@ from lewis_harness.engine.script_watcher import policy_starts
 from lewis_harness.jobs.setting import Setting
 
 POLICY_ENTRIES = 1 << 18  # at most, in the runs of one call, so that they stay in the cache
+# Setting an engine up costs as much as several short runs, so large ones also come a few at a time.
+FEW_RUNS, FEW_RUNS_ENTRIES = 16, 1 << 22
 Advance = Callable[[int, int], None]  # `play_runs`, bound to a world
 _CRITERIA = {
     "policy": run_loop.POLICIES,
@@ -121,7 +123,9 @@ def _plan(setting: Setting, halt: Ints | None, checkpoints: Ints | None) -> Plan
 
 def _outcomes(setting: Setting, runs: int, checkpoints: int) -> Outcomes:
     entries, stack_width = setting.snapshot_size, setting.stack_width
-    runs = min(runs, stack_width or max(1, POLICY_ENTRIES // ((checkpoints + 1) * entries)))
+    each = (checkpoints + 1) * entries
+    few = min(FEW_RUNS, FEW_RUNS_ENTRIES // each)
+    runs = min(runs, stack_width or max(1, few, POLICY_ENTRIES // each))
     games, held, played = np.empty((3, runs), np.int64)
     earned, lately = np.empty((2, runs))
     converged, policies = np.empty(runs, bool), np.empty(runs * (checkpoints + 1) * entries)

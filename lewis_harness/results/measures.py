@@ -305,6 +305,9 @@ def measure(setting: Setting, outcomes: Outcomes, runs: range) -> Columns:
     phases = [setting.in_phase(phase) for phase in range(len(timeline.games))]
     end = snapshot_type(setting)(phases[-1], outcomes, runs, -1)
     path = over_time(setting, outcomes, runs, checkpoints)
+    before_end = None  # the path without its last checkpoint, if that would only repeat the end
+    if path and (outcomes.played[:count] == checkpoints[-1]).all():
+        before_end = over_time(setting, outcomes, runs, checkpoints[:-1])
     columns = {name: getattr(outcomes, name)[:count] for name in ("games", "converged", "played")}
     if setting.options.keep:
         columns["policies"] = outcomes.policies[:count, -1].copy()
@@ -312,7 +315,11 @@ def measure(setting: Setting, outcomes: Outcomes, runs: range) -> Columns:
         if each.at_end:
             columns[each.name] = each.compute(end)
         if each.curve and path:
-            columns[f"curve_{each.name}"] = np.hstack([each.compute(part) for part in path])
+            if each.at_end and before_end is not None:
+                parts = [*map(each.compute, before_end), columns[each.name][:, None]]
+            else:
+                parts = list(map(each.compute, path))
+            columns[f"curve_{each.name}"] = np.hstack(parts)
     if isinstance(outcomes, OutcomesWithMetrics):
         columns |= {f"curve_{name}": curve[:count] for name, curve in outcomes.metrics.items()}
     return columns

@@ -31,9 +31,10 @@ CONTRADICTED = (
 
 def likeliest(policy: Floats, key: Any, observations: Ints) -> Ints:
     """An action for each row. Ties go by a chance that is fixed for the key and the observation."""
-    counts = (policy >= policy.max(axis=-1, keepdims=True) * (1 - MARGIN)).cumsum(axis=-1)
+    best = policy >= policy.max(axis=-1, keepdims=True) * (1 - MARGIN)
+    counts = best.cumsum(axis=-1, dtype=np.min_scalar_type(best.shape[-1]))
     luck: Any = uniform(key, observations)  # type: ignore[arg-type]
-    return (counts > (luck * counts[..., -1])[..., None]).argmax(axis=-1)
+    return (counts > (luck * counts[..., -1]).astype(counts.dtype)[..., None]).argmax(axis=-1)
 
 
 class AuditedGreedy:
