@@ -114,7 +114,7 @@ class TabledLanguages:
             rows = rows * math.prod(crowds) + number_of(numbers, crowds)[:, None]
             right = (numbers == told[:, None]).argmax(axis=1)
         by_message = sender[..., 0, told, :] * receiver[..., 0, :, :][..., rows, right[:, None]]
-        return np.where(self.known, by_message.sum(axis=-1).mean(axis=-1), np.nan)
+        return np.where(self.known, _total(by_message) / len(told), np.nan)
 
     @cached_property
     def right(self) -> Floats:
@@ -145,7 +145,7 @@ class TabledLanguages:
     def _with_sender(self, sender: Floats) -> Floats:
         if self._worths is None:
             return self._exact([sender, *self._policies[1:]])
-        success = (sender * self._worths).sum(axis=-1)[..., 0, :] @ self._tables.prior
+        success = _total((sender * self._worths)[..., 0, :, :] * self._tables.prior[:, None])
         return np.where(self.known, success.clip(max=1), np.nan)
 
     def _exact(self, policies: list[Floats], errors: bool = False) -> Floats:
@@ -165,6 +165,11 @@ class TabledLanguages:
 
         moves = [partial(choose, number) for number in range(len(self._policies))]
         return self.games.play(np.tile(games, len(self._keys)), moves)
+
+
+def _total(terms: Floats) -> Floats:
+    """Over the last two axes, in an order that does not depend on how many runs come at once."""
+    return np.ascontiguousarray(terms).reshape(*terms.shape[:-2], -1).sum(axis=-1)
 
 
 Languages = PlayedLanguages | TabledLanguages

@@ -208,6 +208,17 @@ def test_a_table_rules_ties_are_shared_out_on_held_out_meanings(distractors):
     assert results.columns["held_out_success"][1] == pytest.approx(expected)
 
 
+def test_a_runs_measures_do_not_depend_on_the_runs_beside_it_or_on_a_later_end():
+    game = MessageGame([3, 3], distractors=1, held_out=0.3)
+    play = partial(simulate, game, "q-learning", checkpoints=[50, 200], hold=0, seed=0, workers=1)
+    alone, several = (play(runs=runs, max_games=200).columns for runs in (1, 7))
+    longer = play(runs=7, max_games=300).columns
+    for name, values in several.items():
+        np.testing.assert_array_equal(values[:1], alone[name], name)
+        if name.startswith("curve_"):
+            np.testing.assert_array_equal(values, longer[name], name)
+
+
 def test_a_comparison_leaves_out_the_default_learners_that_cannot_play():
     def check(spec):
         return single_setting(MessageGame([10] * 6), spec, 1, {})
