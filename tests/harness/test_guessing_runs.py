@@ -7,11 +7,13 @@ import pickle
 import numpy as np
 import pytest
 from gymnasium import spaces
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import lewis_harness
 from guessing_support import RING, SMALL, Counter, rates, simulate
 from lewis_agents import frozen
-from lewis_env import guessing_success
+from lewis_env import GuessingGame, guessing_success
 from lewis_harness.reporting import report
 from support import assert_mean
 
@@ -136,3 +138,14 @@ def test_sweeps_folders_reports_and_the_command(tmp_path, lewis):
     done = lewis("compare", "--objects=6", "--feedback=none", "--runs=3", "--workers=1", "--json")
     (row,) = json.loads(done.stdout)["results"]
     assert (row["learner"], row["failures"]) == ("cross-situational", 0)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "env"])
+@settings(max_examples=15)
+@example(3, 3, 2)
+@given(st.integers(2, 19), st.integers(1, 19), st.integers(2, 5))
+def test_any_sizes_end_with_the_success_of_their_agents_scores(engine, objects, words, nodes):
+    game = GuessingGame(objects, words, graph="complete", nodes=nodes)
+    results = simulate(game, "lexicon", runs=1, max_games=60, engine=engine, keep=True)
+    scores = [agent.scores() for agent in results.agents(0).values()]
+    assert results.success[0] == pytest.approx(np.mean(rates(game, scores)))

@@ -222,7 +222,8 @@ def empty_memory(objects: int, words: int, block: NDArray[np.uint64] | None = No
     """It lies in `block`, if one of `block_size` is given. It must `begin` before it is used."""
     block = aligned_zeros(block_size(objects, words), np.uint64) if block is None else block
     key, counts, changed, *fields, pairs = np.split(block, _ends(objects, words))[:-1]
-    scores, counters = pairs.view(np.float64), counts.view(np.int16).reshape(2, 2, 1)
+    scores = pairs[: objects * words].view(np.float64)  # without the padding
+    counters = counts.view(np.int16).reshape(2, 2, 1)
     stacks = np.split(changed.view(np.int16), [objects + 1])
 
     def side(index: int, count: int, partners: int, steps: tuple[int, int]) -> Side:
