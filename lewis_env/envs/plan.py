@@ -138,7 +138,8 @@ def _factor(factor: Factor, script: Script, many: bool) -> Reader:
     if factor.table is None:
         first, second = factor.variables
         if script.parts[first] and many:
-            return lambda values: (values[first] == values[second]).all(axis=1).astype(np.float64)
+            # NumPy is slow along a short last axis.
+            return lambda values: (values[first] == values[second]).T.copy().all(0).astype(float)
         if script.parts[first]:
             return lambda values: float(values[first].tolist() == values[second].tolist())
         if many:

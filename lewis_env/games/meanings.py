@@ -18,7 +18,7 @@ from lewis_env.checks import (
     whole_number,
 )
 from lewis_env.games import chance
-from lewis_env.games.rows import number_of, rows_of
+from lewis_env.games.rows import all_rows, number_of, rows_of
 from lewis_env.games.splits import Listed, Shuffled
 
 MAX_MEANINGS = 10**15  # one uniform number can draw any of them
@@ -64,7 +64,10 @@ class Meanings:
         }
 
     def trained(self, ranks: ArrayLike) -> Ints:
-        return rows_of(self._trained_at(np.asarray(ranks, np.int64)), self.attributes)
+        numbers = self._trained_at(np.asarray(ranks, np.int64))
+        if numbers.size > 2 * self.count:  # dividing takes longer than looking up
+            return all_rows(self.attributes).take(numbers, axis=0)
+        return rows_of(numbers, self.attributes)
 
     def held_out(self, ranks: ArrayLike) -> Ints:
         return rows_of(self._split.held(np.asarray(ranks, np.int64)), self.attributes)

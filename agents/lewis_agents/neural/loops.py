@@ -14,7 +14,7 @@ ONE, HALF, EIGHTH, SIX, FIFTEEN, SATURATED = map(np.float32, (1, 0.5, 0.125, 6, 
 
 def dense(values: Ints) -> Ints:
     """As the loops were compiled for."""
-    return np.array(values, np.int64, order="C")
+    return np.ascontiguousarray(values, np.int64)
 
 
 @cache

@@ -31,12 +31,13 @@ class Perceptron:
         by_output = []
         if self._output:
             by_weight = torch.from_numpy(self._units.swapaxes(1, 2)).bmm(slopes)
-            by_output = [by_weight.numpy().swapaxes(1, 2), np.einsum("rgo->ro", slopes.numpy())]
+            by_output = [by_weight.numpy().swapaxes(1, 2), slopes.sum(1).numpy()]
             slopes = slopes.bmm(torch.from_numpy(np.ascontiguousarray(self._output[0])))
         by_column = np.zeros(self._columns.shape, np.float32)
-        by_bias = np.zeros(by_column.shape[::2], np.float32)
         known = np.ascontiguousarray(slopes.numpy()), self._units, self._places, bool(by_output)
-        _spread_columns(*known, by_column, by_bias)
+        _spread_columns(*known, by_column)
+        # Each row has added its slopes to one column for each part.
+        by_bias = torch.from_numpy(by_column).sum(1).numpy() / self._places.shape[2]
         return [by_column.swapaxes(1, 2), by_bias, *by_output]
 
 
@@ -66,12 +67,7 @@ def _add_columns(
 
 @over_arrays
 def _spread_columns(
-    slopes: Singles,
-    units: Singles,
-    places: Ints,
-    squashed: bool,
-    by_column: Singles,
-    by_bias: Singles,
+    slopes: Singles, units: Singles, places: Ints, squashed: bool, by_column: Singles
 ) -> None:
     """If the units were `squashed`, it overwrites `slopes`."""
     runs, rows, count = units.shape
@@ -81,8 +77,6 @@ def _spread_columns(
             for entry in range(len(values)):
                 by_sum[entry] *= ONE - values[entry] * values[entry]
         for row in range(rows):
-            for unit in range(count):
-                by_bias[run, unit] += slopes[run, row, unit]
             for part in range(places.shape[2]):
                 place = places[run, row, part]
                 for unit in range(count):

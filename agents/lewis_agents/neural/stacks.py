@@ -30,9 +30,11 @@ class Uniforms:
         self.generators, self.ahead = generators, np.empty((len(generators), 0))
 
     def take(self, count: int) -> Floats:
-        if count > self.ahead.shape[1]:
-            more = [rng.random(max(count, DRAWN_AHEAD)) for rng in self.generators]
-            self.ahead = np.hstack([self.ahead, more])
+        if count > (left := self.ahead.shape[1]):
+            ahead = np.empty((len(self.generators), left + max(count, DRAWN_AHEAD)))
+            ahead[:, :left], self.ahead = self.ahead, ahead
+            for row, rng in zip(ahead, self.generators, strict=True):
+                rng.random(out=row[left:])
         taken, self.ahead = self.ahead[:, :count], self.ahead[:, count:]
         return taken
 
