@@ -35,8 +35,16 @@ class MLP(nn.Sequential):
 def mlp(hidden: int, layout: Layout) -> nn.Module:
     inputs, outputs = sum(layout.reads), sum(layout.writes)
     if hidden:
-        return MLP(_linear(inputs, hidden), nn.Tanh(), _linear(hidden, outputs))
+        first = _encoder(layout, hidden) if layout.role == "sender" else _linear(inputs, hidden)
+        return MLP(first, nn.Tanh(), _linear(hidden, outputs))
     return MLP(_linear(inputs, outputs))
+
+
+def _encoder(layout: Layout, hidden: int) -> nn.Linear:
+    """Its units get a variance of 1. With PyTorch's small weights, meanings long sound alike."""
+    layer = _linear(sum(layout.reads), hidden)
+    nn.init.normal_(layer.weight, std=len(layout.reads) ** -0.5)
+    return layer
 
 
 class Recurrent(nn.Module):
@@ -83,10 +91,7 @@ class Writer(Recurrent):
     def __init__(self, hidden: int, layout: Layout) -> None:
         symbols = max(layout.writes)
         super().__init__(hidden, symbols + 1, len(layout.writes), symbols)  # the last is the start
-        self.encoder = _linear(sum(layout.reads), hidden)
-        # The first state gets a variance of 1. From PyTorch's small weights the start symbol would
-        # drown the meaning, and many runs would stay near chance.
-        nn.init.normal_(self.encoder.weight, std=len(layout.reads) ** -0.5)
+        self.encoder = _encoder(layout, hidden)
 
     def forward(self, meanings: Tensor, messages: Tensor | None = None) -> Tensor:
         """The logits of each position, given the symbols before it: by default its likeliest."""
