@@ -32,6 +32,7 @@ app = _Commands(
         "token_normalize_func": lambda token: token.lower().replace("_", "-"),
     },
 )
+click.version_option(package_name="lewis-env")(app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

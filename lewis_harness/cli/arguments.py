@@ -97,7 +97,7 @@ MESSAGES = {
 GUESSING = {
     "objects": Keyword("N", "Objects, in a pair or on a --graph. [default: 20]"),
     "words": Keyword("W", "Words. [default: twice the objects]"),
-    "context": Keyword("C", "The objects in view in one game. [default: 5]"),
+    "context": Keyword("C", "The objects in view in one game. [default: 5, or all if fewer]"),
     "feedback": word("NAME", "none, payoff, or point: the topic is shown. [default: point]"),
 }
 # By their headings in the help.
@@ -145,6 +145,10 @@ RUNS = (
         "by_node": Keyword(
             "MAPPING", """Nodes with learners of their own: '{"0-9": "ucb1"}'.""", parse_value
         ),
+        "relabel": Keyword(
+            "[BOOL]", "Give the responses random labels in each run. [default: yes]", truth
+        ),
+        "keep": Keyword("[BOOL]", "Save each run's last policies in the folder of --out.", truth),
         "out": path(
             "DIR",
             "Save results here as they finish, and go on from what is there, with its options.",
@@ -159,13 +163,13 @@ _NAMES |= {"animation", "chance", "starts", "generations", "mutation", "columns"
 
 
 class Command(click.Command):
-    """Its help has sections if it is long, and a yes-or-no option given alone means yes."""
+    """Its help has sections if it is long, and `--keep` and `--no-keep` need no value."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         parameters = self.get_params(ctx)
         if len(parameters) < len(ANY_GAME):
             return super().format_options(ctx, formatter)
-        sections = {"Learners": ROLES, **GAME_SECTIONS, "Runs": {*RUNS, "relabel", "keep"}}
+        sections = {"Learners": ROLES, **GAME_SECTIONS, "Runs": RUNS}
         records: dict[str, list[tuple[str, str]]] = {title: [] for title in (*sections, "Output")}
         for each in parameters:
             title = next((title for title in sections if each.name in sections[title]), "Output")
@@ -177,7 +181,7 @@ class Command(click.Command):
                 formatter.write_dl([(term.ljust(width), text) for term, text in rows])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, _with_yes(args))
+        return super().parse_args(ctx, _with_values(args))
 
 
 def command(
@@ -228,12 +232,16 @@ def check_spec(option: str, spec: str | None) -> None:
         raise InputError(f"--{option} {spec}: {error}") from None
 
 
-def _with_yes(words: Sequence[str]) -> list[str]:
-    switches = {_flag(key) for key, keyword in ANY_GAME.items() if keyword.parse is truth}
-    return [
-        f"{word}=yes" if word.lower().replace("_", "-") in switches and after[:1] == "-" else word
-        for word, after in pairwise([*words, "-"])
-    ]
+def _with_values(words: Sequence[str]) -> list[str]:
+    switches = {_flag(key) for key, each in (ANY_GAME | RUNS).items() if each.parse is truth}
+    found = []
+    for word, after in pairwise([*words, "-"]):
+        name = word.lower().replace("_", "-")
+        if name.startswith("--no-") and (denied := name.replace("--no-", "--", 1)) in switches:
+            found.append(f"{denied}=no")
+        else:
+            found.append(f"{word}=yes" if name in switches and after[:1] == "-" else word)
+    return found
 
 
 def _parsed(key: str, keyword: Keyword, texts: Sequence[str]) -> Any:

@@ -46,14 +46,6 @@ EARLY_COLUMNS = (
     "held-out",
     "topsim",
 )
-_RELABEL = click.Option(
-    ["--relabel/--no-relabel"],
-    default=None,
-    help="Give the responses random labels in each run. [default: on]",
-)
-_KEEP = click.Option(
-    ["--keep/--no-keep"], default=None, help="Save each run's last policies in the folder of --out."
-)
 _SPEC = "name:key=value,…, package.module:attribute or file.py:attribute."
 _ROLES = {
     "agent": word("SPEC", f"The learner in every role: {_SPEC}"),
@@ -65,8 +57,6 @@ _ROLES = {
 
 
 @command(
-    _RELABEL,
-    _KEEP,
     JSON,
     roles=_ROLES,
     game=arguments.ANY_GAME,
@@ -78,8 +68,6 @@ def run(
     game: Given,
     options: Given,
     files: Given,
-    relabel: bool | None,
-    keep: bool | None,
     as_json: bool,
 ) -> None:
     """Play one sender with one receiver.
@@ -90,9 +78,7 @@ def run(
     with learners_printing():
         for role, spec in roles.items():
             check_spec(role, spec)
-        results = experiments.simulate(
-            make_game(**game), relabel=relabel, keep=_kept(keep, options), **roles, **options
-        )
+        results = experiments.simulate(make_game(**game), **roles, **_checked(options))
     study = _alone(results)
     if as_json:
         print_json(results.summary())
@@ -104,8 +90,6 @@ def run(
 
 @command(
     repeated("agent", "SPEC", f"A learner; repeat it. {_SPEC}"),
-    _RELABEL,
-    _KEEP,
     JSON,
     game=arguments.ANY_GAME,
     options=arguments.RUNS,
@@ -116,16 +100,14 @@ def compare(
     options: Given,
     files: Given,
     agent: Sequence[str],
-    relabel: bool | None,
-    keep: bool | None,
     as_json: bool,
 ) -> None:
     """Compare learners in a table and a figure.
 
     By default they are the paper's rules, and PPO, A2C and DQN. The game has 3 types, 1 % errors
     and a cap of 10,000 games, each until an option changes it. Any other option of the game makes
-    one of your own instead, with no errors and a cap of 100,000, as in lewis run. Messages have
-    default learners of their own.
+    one of your own instead, with no errors and a cap of 100,000, as in lewis run. Messages and
+    the guessing game have default learners of their own.
     """
     figure = _figure_path(files)
 
@@ -136,10 +118,8 @@ def compare(
         return experiments.compare(
             make_game(**keywords),
             agent or None,
-            relabel=relabel,
-            keep=_kept(keep, options),
             on_results=_show_row,
-            **chosen,
+            **_checked(chosen),
         )
 
     study = _study_of(work)
@@ -198,7 +178,7 @@ def paper(work: Given, quick: bool, figure: Sequence[str]) -> None:
 @command(
     switch("continuous", "Continuous time."),
     JSON,
-    game=arguments.GAME,
+    game={key: each for key, each in arguments.GAME.items() if key != "transitions"},
     options=arguments.SEED
     | {
         "starts": Keyword("N", "Random starts. [default: 1000]"),
@@ -238,7 +218,8 @@ def _with_small_game(game: Given, options: Given) -> tuple[Given, Given]:
             errors["signal_error"] = 0
         return game | errors, options if has_cap else options | {"max_games": SMALL_CAP}
     make_game(**game)  # a refusal comes alone
-    defaults = [] if has_errors else ["no errors"]
+    can_err = game.keys().isdisjoint(arguments.GUESSING)
+    defaults = [] if has_errors or not can_err else ["no errors"]
     defaults += [] if has_cap else [f"a cap of {Options.max_games:,} games"]
     if defaults:
         remark(f"This is a game of your own, so it has {' and '.join(defaults)}.")
@@ -283,10 +264,10 @@ def _end(study: Study) -> None:
         sys.exit(2 if all(refusals) else 1)
 
 
-def _kept(keep: bool | None, options: Given) -> bool | None:
-    if keep and "out" not in options:
+def _checked(options: Given) -> Given:
+    if options.get("keep") and "out" not in options:
         raise InputError("--keep saves policies in a folder, so it needs --out")
-    return keep
+    return options
 
 
 def _figure_path(files: Given) -> Path | None:

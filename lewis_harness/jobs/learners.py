@@ -36,7 +36,7 @@ class Profile(NamedTuple):
     only_greedy: bool = False  # and to have no policy() there
     exploration: float = 0.0  # the share of random play below which it never goes
     win_stay_patience: float = 0.0
-    batch_size: int = 1  # if it is known before an agent is made
+    batch_size: int = 1  # the games before its first update, if known before an agent is made
     usual_runs: int = 20  # in a comparison
     speed: float = 30_000  # games a second, roughly; it only orders the work
     frozen: bool = False  # so that its actions are not relabelled
@@ -76,7 +76,7 @@ def profile(learner: Any) -> Profile:
             uses_torch=True,
             has_greedy=True,
             exploration=learner.least_exploration,
-            batch_size=learner.batch_size,
+            batch_size=learner.games_before_learning,
             usual_runs=10 if in_batches else 3,
             speed=5000 if in_batches else 300,
             load=learner.algorithm_class,

@@ -4,6 +4,7 @@ import multiprocessing
 import random
 import re
 import threading
+from importlib import import_module
 
 import gymnasium
 import numpy as np
@@ -256,3 +257,12 @@ def test_a_view_of_a_feedback_loop_refuses_a_partner_whose_discount_it_would_ign
         with pytest.raises(InputError, match="gamma=0"):
             make(view, game=loop, partner=partner)
     make(view, game=loop, partner="a2c:gamma=0").close()
+
+
+@pytest.mark.parametrize("name", ["PPO", "A2C", "DQN"])
+def test_resets_that_always_come_before_the_first_update_are_refused(name):
+    known = inspect.signature(getattr(import_module("stable_baselines3"), name)).parameters
+    first = known["learning_starts" if name == "DQN" else "n_steps"].default
+    schedule = [{"every": first - 1, "reset": "receiver"}]
+    with pytest.raises(InputError, match=f"batch of {first:,}, so it would never learn"):
+        simulate(Game(2), name.lower(), schedule=schedule, max_games=3 * first)

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from lewis_agents.neural import sb3
 from lewis_env import Game, team
 from lewis_env.games.building import KEYS
-from lewis_harness import experiments, simulate
+from lewis_harness import experiments, load, simulate
 from lewis_harness.cli import app, parsing
 from lewis_harness.experiments import PAPER_RULES, SB3_LEARNERS
 from lewis_harness.jobs.options import OPTION_KEYS
@@ -320,3 +321,22 @@ def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path, monk
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "q-learning" in done.stdout and (tmp_path / "lewis-compare.png").exists()
     assert list(site.glob("lewis_harness/engine/__pycache__/*.nbc")), "the checkout ran instead"
+
+
+@pytest.mark.parametrize(
+    ("words", "relabel"),
+    [
+        ("--relabel", True),
+        ("--no-relabel", False),
+        ("--relabel no", False),
+        ("--No_Relabel", False),
+    ],
+)
+def test_a_yes_or_no_option_in_each_spelling(lewis, words, relabel):
+    assert lewis("run", "--agent=q-learning", *words.split(), "--runs=2", "--out=o").returncode == 0
+    assert load("o")[0].options.relabel is relabel
+
+
+def test_a_yes_and_a_no_are_refused_and_the_version_is_told(lewis):
+    assert "given once" in lewis("run", "--agent=q-learning", "--relabel", "--no-relabel").stderr
+    assert version("lewis-env") in lewis("--version").stdout

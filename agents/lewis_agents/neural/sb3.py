@@ -18,6 +18,12 @@ MISSING = (
 )
 OWN_KEYS = {"policy": "MlpPolicy", "n_envs": 1, "schedule_games": 100_000}
 MOST_VALUES = 1 << 16  # outputs of a network that has one for each whole row
+# Known without importing torch; a test holds them to the library's.
+_DEFAULTS: dict[str, dict[str, float]] = {
+    "PPO": {"n_steps": 2048},
+    "A2C": {"n_steps": 5},
+    "DQN": {"exploration_final_eps": 0.05, "learning_starts": 100},
+}
 
 
 def installed() -> bool:
@@ -66,12 +72,24 @@ class SB3:
 
     @property
     def least_exploration(self) -> float:
-        key = "exploration_final_eps"
-        if not isinstance(self.algorithm, str):
+        return self._setting("exploration_final_eps", 0.0)
+
+    @property
+    def games_before_learning(self) -> int:
+        """A rollout's games, or those that an off-policy algorithm only collects."""
+        steps = whole_number("n_steps", self._setting("n_steps", 1), 1, 2**62)
+        first = self._setting("learning_starts", None)
+        if first is None:
+            return self.batch_size * steps
+        return max(self.batch_size, whole_number("learning_starts", first, 0, 2**62))
+
+    def _setting(self, key: str, otherwise: Any) -> Any:
+        if isinstance(self.algorithm, str):
+            defaults = _DEFAULTS.get(self.algorithm.strip().upper(), {})
+        else:
             known = inspect.signature(self.algorithm).parameters
-            return self.settings.get(key, known[key].default) if key in known else 0.0
-        # Known without importing torch; a test holds it to the library's default.
-        return self.settings.get(key, 0.05) if self.algorithm.upper() == "DQN" else 0.0
+            defaults = {name: each.default for name, each in known.items()}
+        return self.settings.get(key, defaults[key]) if key in defaults else otherwise
 
     @property
     def values_actions(self) -> bool:

@@ -134,7 +134,8 @@ def frozen(agent: object) -> Frozen | FrozenGreedy | FrozenScores | Pair:
         if len(agent) != 2 or not (hasattr(agent, "sender") and hasattr(agent, "receiver")):
             raise InputError(
                 "frozen takes one agent, or a sender with its receiver. Pick each by its name, "
-                'and give it to its role or node, as in sender=frozen(agents["sender_0"])'
+                'and give it to its role or node, as in sender=frozen(agents["sender_0"]) or '
+                'by_node={0: frozen(agents["agent_0"])}'
             )
         return Pair(frozen(agent.sender), frozen(agent.receiver))
     if isinstance(agent, str | type | partial) or hasattr(agent, "with_parameters"):
