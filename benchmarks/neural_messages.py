@@ -108,10 +108,10 @@ def stacked_messages() -> Iterator[Row]:
 
 
 def learned_messages() -> Iterator[Row]:
-    """With the default parameters, which were tuned on another seed."""
+    """With the default parameters, which were tuned on seeds 0 to 2 and 1000."""
     for vocabulary, length in [(10, 2), (20, 2), (10, 3), (20, 3)]:
         game = MessageGame([VALUES] * ATTRIBUTES, vocabulary, length)
-        results = simulate(game, "reinforce-supervised", runs=20, seed=0, hold=0, workers=1)
+        results = simulate(game, "reinforce-supervised", runs=20, seed=100, hold=0, workers=1)
         reached = int(results.converged.sum())
         what = f"reinforce-supervised passes 99 % with {length} of {vocabulary} symbols"
         measured = f"{reached} of 20 (median {np.median(results.games):,.0f} games)"
