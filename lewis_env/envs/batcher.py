@@ -47,11 +47,9 @@ class Batcher:
 
     def act_many(self, observations: Ints) -> Ints:
         """For at most `room` games."""
-        return self._ask("act_batch", observations)
-
-    def greedy_many(self, observations: Ints) -> Ints:
-        """Its likeliest actions, for any number of games. They are no part of a batch."""
-        return self._ask("greedy_batch", observations)
+        actions = self.agent.act_batch(observations.copy())
+        name = f"what {type(self.agent).__name__}.act_batch() returns, as {self._name},"
+        return checked_actions(name, actions, len(observations), self._actions)
 
     def learn_many(self, observations: Ints, actions: Ints, rewards: Floats) -> None:
         self._games.append((observations, actions, rewards))
@@ -77,11 +75,6 @@ class Batcher:
         if self._policy is None:
             self._policy = self.agent.policy()
         return self._policy
-
-    def _ask(self, method: str, observations: Ints) -> Ints:
-        actions = getattr(self.agent, method)(observations.copy())
-        name = f"what {type(self.agent).__name__}.{method}() returns, as {self._name},"
-        return checked_actions(name, actions, len(observations), self._actions)
 
     def _begin_batch(self) -> None:
         kind = type(self.agent).__name__
