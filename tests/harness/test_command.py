@@ -329,7 +329,7 @@ def test_a_wheel_built_from_a_git_url_runs_the_main_job_elsewhere(tmp_path, monk
         ("--relabel", True),
         ("--no-relabel", False),
         ("--relabel no", False),
-        ("--No_relabel", 0),
+        ("--No_Relabel", False),
     ],
 )
 def test_a_yes_or_no_option_in_each_spelling(lewis, words, relabel):

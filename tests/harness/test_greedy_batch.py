@@ -1,5 +1,7 @@
 """When `greedy_batch` may stand for an agent's play."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -62,6 +64,22 @@ class Stuck(OneByOne):
 def test_a_greedy_batch_that_cannot_stand_for_play_is_refused(game, agent, message):
     with pytest.raises(InputError, match=f"{agent.__name__}.greedy_batch.*{message}"):
         simulate(game, agent)
+
+
+@pytest.mark.parametrize("picklings_a_tick", [1, 3, 4, 5])
+def test_a_pickle_that_holds_the_time_is_no_change(picklings_a_tick):
+    clock = itertools.count()
+
+    class Stamped:
+        def __reduce__(self):
+            return int, (next(clock) // picklings_a_tick,)
+
+    class Saving(OneByOne):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.archive = Stamped()
+
+    assert_same_runs(simulate(SMALL, Saving, runs=5), simulate(SMALL, OneByOne, runs=5))
 
 
 def test_check_agent_takes_a_game():

@@ -15,7 +15,7 @@ from lewis_harness.jobs.setting import Setting
 from lewis_harness.results import intervals
 from lewis_harness.results.chunks import Chunk
 from lewis_harness.results.intervals import Sample, of_games
-from lewis_harness.results.measures import AT_END
+from lewis_harness.results.measures import AT_END, OF_LANGUAGE
 from support import ROOT, SIGMAS
 
 CAP = 100_000
@@ -94,7 +94,7 @@ def test_the_differences_of_like_learners_hold_together(runs):
 
     def results(name):
         games = rng.integers(1, 130, runs).clip(max=100)
-        columns = dict.fromkeys(AT_END, np.ones(runs))
+        columns = {name: np.ones(runs) for name in AT_END if name not in OF_LANGUAGE}
         columns |= {"games": games, "played": games, "converged": games < 100}
         return Results(about | {"learner": name}, options, [Chunk(0, runs, columns, 1.0)])
 

@@ -69,7 +69,8 @@ def test_the_papers_best_rules_take_2043_games(spec):
     ],
 )
 def test_every_route_gives_the_exact_mean(game, learner, engine):
-    assert_mean(simulate(game, learner, runs=500, seed=0, engine=engine, workers=1).games, 38.4444)
+    results = simulate(game, learner, runs=500, hold=0, seed=0, engine=engine, workers=1)
+    assert_mean(results.games, 38.4444)
 
 
 def test_basic_roth_erev_with_two_types():

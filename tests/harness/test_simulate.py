@@ -66,7 +66,7 @@ def test_a_drawn_seed_is_reported():
 
 
 def test_copying_labels_wins_only_by_chance_or_when_asked():
-    runs = {"runs": 600, "max_games": 2, "seed": 0, "workers": 1}
+    runs = {"runs": 600, "max_games": 2, "hold": 0, "seed": 0, "workers": 1}
     assert_share(simulate(Game(3), Copier, **runs).converged.sum(), 600, 1 / 6)
     assert (simulate(Game(3), Copier, relabel=False, **runs).games == 1).all()
 

@@ -23,6 +23,7 @@ FIRST_BETS, LATER_GAP = 256, 8  # after those, one turn in eight is bet on
 MOST_REMEMBERED = 1 << 16  # observations
 DRAWS = "draws random numbers. Break ties by a fixed order, and turn dropout off with eval()"
 CHANGES = "changes {}, so judging a run would change it. Work on copies, and restore what you set"
+TWO_ANSWERS = "gave two answers to the same observations"
 CONTRADICTED = (
     "contradicts its play: it keeps choosing other actions. It must give the action that the agent "
     "is likeliest to choose now"
@@ -73,14 +74,16 @@ class AuditedGreedy:
         again, last = self._ask(observations), state_of(self._agent)
         if globals_state() != generators:
             return actions, DRAWS
-        changed = differing(after, last)
+        if changed := differing(after, last):
+            # A pickle may hold the time, so a change must come with each call, and only then.
+            idle = state_of(self._agent)
+            self._ask(observations)
+            changed = (changed - differing(last, idle)) & differing(idle, state_of(self._agent))
         if not changed and before != after and not self._plays_alike(copy, observations):
             changed = differing(before, after)
         if changed:
-            return actions, CHANGES.format(changed)
-        return actions, "gave two answers to the same observations" if (
-            actions != again
-        ).any() else ""
+            return actions, CHANGES.format(" and ".join(f"self.{name}" for name in sorted(changed)))
+        return actions, TWO_ANSWERS if (actions != again).any() else ""
 
     def _plays_alike(self, copy: Callable[[], Any], observations: Ints) -> bool:
         """As a copy from before the call. One that cannot be copied, or play so, is let pass."""

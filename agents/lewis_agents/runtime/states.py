@@ -39,8 +39,8 @@ def state_of(agent: object) -> State:
     return found
 
 
-def differing(before: State, after: State) -> str:
-    return " and ".join(f"self.{name}" for name in after if before.get(name) != after[name])
+def differing(before: State, after: State) -> set[str]:
+    return {name for name in after if before.get(name) != after[name]}
 
 
 def copier(agent: object) -> Callable[[], Any]:
