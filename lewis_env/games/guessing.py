@@ -170,11 +170,8 @@ class GuessingGame(ByKeywords):
         forgotten = dict.fromkeys(GRAPH_KEYS if "graph" in changes else ())
         if changes.get("feedback", "") is None:
             changes["feedback"] = "none"
-        usual = GuessingGame(self.objects)
-        for key in ("words", "context"):
-            if getattr(self, key) == getattr(usual, key):
-                forgotten[key] = None
-        return self._replaced(forgotten | changes, {})
+        derived = self._defaults_kept(GuessingGame(self.objects), "words", "context")
+        return self._replaced(forgotten | derived | changes, {})
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in vars(self):

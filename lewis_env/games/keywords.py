@@ -22,6 +22,10 @@ class ByKeywords:
         """The same game under `name`, if one is given."""
         return self if name is None else self.replace(name=name)
 
+    def _defaults_kept(self, usual: object, *keys: str) -> dict[str, None]:
+        """None for each of the keys that is as in the `usual` game, so that it is derived anew."""
+        return {key: None for key in keys if getattr(self, key) == getattr(usual, key)}
+
     def _replaced(
         self, changes: Mapping[str, Any], shorthands: Mapping[str, Sequence[str]]
     ) -> Self:

@@ -256,10 +256,8 @@ class MessageGame(ByKeywords):
         """
         changes = known_keys("game keyword", changes.items(), MESSAGE_KEYS)
         usual = MessageGame(self.attributes, variable_length=self.variable_length)
-        for key in ("vocabulary", "length"):
-            if getattr(self, key) == getattr(usual, key):
-                changes.setdefault(key, None)
-        return self._replaced(changes, {"error": ERRORS})
+        derived = self._defaults_kept(usual, "vocabulary", "length")
+        return self._replaced(derived | changes, {"error": ERRORS})
 
 
 def _checked_sizes(attributes: Any) -> tuple[int, ...]:
